@@ -1,0 +1,93 @@
+# `make demo` and `make test` set up everything they need, under .venv and build.
+PYTHON ?= python3
+VENV ?= .venv
+BUILD ?= build
+LIBRARY ?= mxlite/libmxlite.so
+CXXFLAGS ?= -O2
+MAKEFLAGS += --jobs=$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
+
+BIN := $(VENV)/bin
+RUN := PYTHONPATH=$(CURDIR) $(BIN)/python
+
+.PHONY: all library demo test test-c lint format clean
+.DELETE_ON_ERROR:
+all: library $(BUILD)/cython.stamp
+
+# ---- The library ----
+
+WARNINGS := -Wall -Wextra $(if $(STRICT),-Werror)
+COMPILE = $(CXX) -std=c++17 -Iinclude -Isrc -fPIC -fvisibility=hidden -fopenmp -fwrapv \
+  -ffp-contract=fast -fno-math-errno -fno-trapping-math $(WARNINGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
+
+ISAS := baseline
+ifneq ($(findstring x86_64,$(shell $(CXX) -dumpmachine)),)
+ISAS += avx2 avx512
+endif
+FLAGS_avx2 := -mavx2 -mfma
+FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
+
+KERNELS := $(wildcard src/kernels/*.cc)
+SOURCES := $(filter-out $(KERNELS),$(wildcard src/*/*.cc src/*/*/*.cc))
+# The order matters: of the copies of an inline function, the linker keeps the first, and that has
+# to be one that every CPU which reaches it can run.
+OBJECTS := $(SOURCES:src/%.cc=$(BUILD)/%.o) \
+  $(foreach isa,$(ISAS),$(KERNELS:src/kernels/%.cc=$(BUILD)/$(isa)/%.o))
+
+library: $(LIBRARY)
+$(LIBRARY): $(OBJECTS)
+	@echo "link $@"
+	@$(CXX) -shared -fopenmp -Wl,-soname,libmxlite.so -Wl,-z,defs $(LDFLAGS) $^ -o $@
+
+$(BUILD)/%.o: src/%.cc
+	@echo "compile $<" && mkdir -p $(@D)
+	@$(COMPILE)
+
+define KERNEL_RULE
+$(BUILD)/$1/%.o: src/kernels/%.cc
+	@echo "compile $$< for $1" && mkdir -p $$(@D)
+	@$$(COMPILE) -DMXL_ISA=$1 $$(FLAGS_$1)
+endef
+$(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
+-include $(OBJECTS:.o=.d)
+
+# ---- Python ----
+
+$(VENV)/ready: requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --requirement $<
+	@touch $@
+
+$(BUILD)/cython.stamp: $(wildcard mxlite/cython/*.p[yx][xdi]) include/mxlite/c_api.h setup.py \
+    $(VENV)/ready | $(LIBRARY)
+	MAKEFLAGS=--silent MXNET_ENFORCE_CYTHON=1 $(BIN)/python setup.py --quiet build_ext --inplace
+	@touch $@
+
+demo: all
+	$(RUN) examples/demo.py
+
+# ---- Checks ----
+
+test: all test-c
+	MXNET_ENABLE_CYTHON=1 MXNET_ENFORCE_CYTHON=1 $(RUN) -m pytest
+	MXNET_ENABLE_CYTHON=0 $(RUN) -m pytest
+
+test-c: $(LIBRARY)
+	$(CC) -std=c99 -pedantic $(WARNINGS) -Iinclude tests/c_api_test.c $(LIBRARY) \
+	  -Wl,-rpath,$(abspath $(dir $(LIBRARY))) -o $(BUILD)/c_api_test
+	$(BUILD)/c_api_test
+
+NATIVE_FILES = $(shell find include src tests -name '*.h' -o -name '*.cc' -o -name '*.c')
+
+lint: $(VENV)/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE_FILES)
+
+format: $(VENV)/ready
+	@$(BIN)/clang-format -i $(NATIVE_FILES)
+	$(BIN)/ruff format --quiet
+	$(BIN)/ruff check --quiet --fix
+
+clean:
+	rm -rf $(BUILD) $(LIBRARY) mxlite/cython/*.so

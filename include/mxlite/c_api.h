@@ -1,0 +1,211 @@
+/* The C interface of mxlite: the whole contract between the library and its front ends.
+ *
+ * Arguments are borrowed for the length of a call. Results are written to the caller's memory, only
+ * on success, and belong to the caller, who frees each with the function for its type.
+ * Every function that can fail returns a status; mxl_last_error() then gives the message.
+ */
+#ifndef MXLITE_C_API_H_
+#define MXLITE_C_API_H_
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct mxl_array mxl_array;   /* a view of storage, and its place on the autograd tape */
+typedef struct mxl_record mxl_record; /* a kind of operator; owned by the library */
+typedef struct mxl_op mxl_op;         /* an operator with parsed attributes, or a whole graph */
+typedef struct mxl_symbol mxl_symbol; /* some outputs of a graph */
+
+/* ---- Errors and the runtime ---- */
+
+typedef enum {
+  MXL_OK,
+  MXL_ERROR,
+  MXL_VALUE_ERROR,
+  MXL_TYPE_ERROR,
+  MXL_INDEX_ERROR,
+  MXL_MEMORY_ERROR,
+  MXL_UNSUPPORTED,
+  MXL_CALLBACK_ERROR /* a callback failed; whoever supplied it knows why */
+} mxl_status;
+
+/* The message of this thread's latest failure, valid until its next one. */
+const char* mxl_last_error(void);
+void mxl_text_free(char* text);
+
+/* The instruction set in use. Fails if MXLITE_ISA names one that this CPU cannot run. */
+mxl_status mxl_runtime_isa(const char** name);
+int mxl_runtime_threads(void);
+/* Gives cached free memory back to the system. */
+void mxl_runtime_trim(void);
+/* `release` is called before long computations, and `acquire` with its result after them. */
+void mxl_runtime_set_lock_hooks(void* (*release)(void), void (*acquire)(void*));
+/* A handler that returns non-zero makes the call fail. By default warnings go to stderr. */
+void mxl_runtime_set_warning_handler(int (*handler)(const char* message));
+
+/* ---- Arrays ---- */
+
+#define MXL_MAX_RANK 12
+
+/* These numbers, and those of the device types, are the ones in MXNet's files. */
+typedef enum {
+  MXL_UNKNOWN_DTYPE = -1,
+  MXL_FLOAT32,
+  MXL_FLOAT64,
+  MXL_FLOAT16,
+  MXL_UINT8,
+  MXL_INT32,
+  MXL_INT8,
+  MXL_INT64,
+  MXL_BOOL
+} mxl_dtype;
+
+typedef enum { MXL_CPU = 1, MXL_GPU = 2, MXL_CPU_PINNED = 3, MXL_CPU_SHARED = 5 } mxl_device_type;
+
+/* In inference, -1 stands for an unknown dtype, rank or extent. */
+typedef struct {
+  int32_t dtype;
+  int32_t rank;
+  int64_t shape[MXL_MAX_RANK];
+} mxl_type;
+
+typedef struct {
+  const void* data; /* contiguous, read-only, valid while the array lives unchanged */
+  const int64_t* shape;
+  int64_t size;
+  int32_t rank;
+  int32_t dtype;
+  int32_t device_type;
+  int32_t device_id;
+} mxl_array_info;
+
+/* Copies `data`; if that is null, the array holds zeros. */
+mxl_status mxl_array_create(const void* data, const int64_t* shape, int rank, int dtype,
+                            int device_type, int device_id, mxl_array** result);
+void mxl_array_free(mxl_array* array);
+mxl_status mxl_array_inspect(const mxl_array* array, mxl_array_info* info);
+/* Copies the elements out. `bytes` must be the array's size in bytes. */
+mxl_status mxl_array_read(const mxl_array* array, void* destination, int64_t bytes);
+/* A view of the same storage. `codes` holds extents and the reshape codes 0 to -4. */
+mxl_status mxl_array_reshape(const mxl_array* array, const int64_t* codes, int count, int reverse,
+                             mxl_array** result);
+/* Changes this handle alone: it keeps its values if the size is equal, else gets new zeros. */
+mxl_status mxl_array_set_shape(mxl_array* array, const int64_t* shape, int rank);
+/* A view of the same storage that autograd does not track. */
+mxl_status mxl_array_detach(const mxl_array* array, mxl_array** result);
+
+typedef enum { MXL_AT, MXL_RANGE, MXL_NEW_AXIS, MXL_ELLIPSIS } mxl_index_kind;
+#define MXL_OPEN_END INT64_MIN
+
+/* One item of a basic index, with Python's meaning. MXL_AT uses `start` alone. */
+typedef struct {
+  int64_t kind, start, stop, step;
+} mxl_index;
+
+/* A view if the selection is contiguous, else a copy. */
+mxl_status mxl_array_get(const mxl_array* array, const mxl_index* index, int count,
+                         mxl_array** result);
+/* Writes `value`, cast and broadcast, over the selection. */
+mxl_status mxl_array_set(mxl_array* array, const mxl_index* index, int count,
+                         const mxl_array* value);
+
+/* ---- Operators ---- */
+
+typedef enum { MXL_TEXT, MXL_INTEGER, MXL_REAL, MXL_INTEGERS } mxl_attr_kind;
+
+/* Any value may be given as text, spelt as in Python: "(3, 3)", "True", "None", "relu". */
+typedef struct {
+  const char* key;
+  int32_t kind;
+  int32_t count; /* of `integers` */
+  union {
+    const char* text;
+    int64_t integer;
+    double real;
+    const int64_t* integers;
+  } value;
+} mxl_attr;
+
+/* A JSON list of every operator name, aliases included. */
+mxl_status mxl_record_list(char** json);
+mxl_status mxl_record_find(const char* name, const mxl_record** result);
+/* A JSON object with the operator's name, description, inputs and attributes. */
+mxl_status mxl_record_describe(const mxl_record* record, char** json);
+
+/* An op is immutable, and may be invoked from several threads at once. */
+mxl_status mxl_op_create(const mxl_record* record, int num_inputs, const mxl_attr* attrs,
+                         int num_attrs, mxl_op** result);
+/* The op takes the symbol's inputs in the order of MXL_INPUTS. */
+mxl_status mxl_op_from_symbol(const mxl_symbol* symbol, mxl_op** result);
+void mxl_op_free(mxl_op* op);
+int mxl_op_num_outputs(const mxl_op* op);
+/* Fills `outputs` with mxl_op_num_outputs(op) new arrays. */
+mxl_status mxl_op_invoke(const mxl_op* op, const mxl_array* const* inputs, int num_inputs,
+                         mxl_array** outputs, int num_outputs);
+/* Writes into existing arrays, which may overlap the inputs. */
+mxl_status mxl_op_invoke_into(const mxl_op* op, const mxl_array* const* inputs, int num_inputs,
+                              mxl_array* const* outputs, int num_outputs);
+
+/* ---- Autograd ---- */
+
+typedef enum {
+  MXL_RECORDING,
+  MXL_TRAINING,
+  MXL_READS_LIVE /* backward reads arrays as they are by then, not as forward saw them */
+} mxl_mode;
+typedef enum { MXL_GRAD_NULL, MXL_GRAD_WRITE, MXL_GRAD_ADD } mxl_grad_req;
+enum { MXL_RETAIN_GRAPH = 1, MXL_CREATE_GRAPH = 2, MXL_TRAIN_MODE = 4 };
+
+/* Modes are per thread. Setting one returns its previous value. */
+int mxl_autograd_get_mode(mxl_mode mode);
+int mxl_autograd_set_mode(mxl_mode mode, int value);
+int mxl_autograd_is_tracked(const mxl_array* array);
+/* Makes `array` a variable whose gradient goes to the storage of `grad`. */
+mxl_status mxl_autograd_mark(mxl_array* array, const mxl_array* grad, mxl_grad_req request);
+/* The result is null if `array` is not a variable. */
+mxl_status mxl_autograd_get_grad(const mxl_array* array, mxl_array** result);
+/* Tells whether backward has written the variable's gradient, then sets that flag to `value`
+ * unless it is negative. */
+mxl_status mxl_autograd_fresh(const mxl_array* array, int value, int* previous);
+/* Writes the gradients of all variables that `heads` depend on. `head_grads`, or any of its items,
+ * may be null, which stands for ones. */
+mxl_status mxl_autograd_backward(const mxl_array* const* heads, const mxl_array* const* head_grads,
+                                 int num_heads, int flags);
+/* Gives a new array for each of `variables` instead. */
+mxl_status mxl_autograd_grad(const mxl_array* const* heads, const mxl_array* const* head_grads,
+                             int num_heads, int flags, const mxl_array* const* variables,
+                             int num_variables, mxl_array** results);
+
+/* ---- Symbols ---- */
+
+typedef enum { MXL_INPUTS, MXL_ARGUMENTS, MXL_AUXILIARY, MXL_OUTPUTS } mxl_names;
+
+mxl_status mxl_symbol_variable(const char* name, const mxl_attr* attrs, int num_attrs,
+                               mxl_symbol** result);
+/* Applies an operator. An input whose key is null, or all if `keys` is, goes by position. Inputs
+ * left out become variables called NAME_INPUT. Attributes called __x__ are only stored. */
+mxl_status mxl_symbol_compose(const mxl_record* record, const char* name, const mxl_attr* attrs,
+                              int num_attrs, const mxl_symbol* const* inputs,
+                              const char* const* keys, int num_inputs, mxl_symbol** result);
+mxl_status mxl_symbol_group(const mxl_symbol* const* symbols, int count, mxl_symbol** result);
+void mxl_symbol_free(mxl_symbol* symbol);
+int mxl_symbol_num_outputs(const mxl_symbol* symbol);
+mxl_status mxl_symbol_output(const mxl_symbol* symbol, int index, mxl_symbol** result);
+/* Every variable and every visible output of every node. */
+mxl_status mxl_symbol_internals(const mxl_symbol* symbol, mxl_symbol** result);
+/* A JSON list of names. */
+mxl_status mxl_symbol_list(const mxl_symbol* symbol, mxl_names which, char** json);
+/* A JSON object with "nodes" and "heads", laid out as in MXNet's graph files. */
+mxl_status mxl_symbol_describe(const mxl_symbol* symbol, char** json);
+/* Completes, as far as they follow from each other, the types of MXL_INPUTS and of the outputs. */
+mxl_status mxl_symbol_infer(const mxl_symbol* symbol, mxl_type* inputs, int num_inputs,
+                            mxl_type* outputs, int num_outputs);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif /* MXLITE_C_API_H_ */

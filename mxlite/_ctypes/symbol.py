@@ -1,0 +1,60 @@
+"""Symbol handles, through ctypes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from ctypes import c_char_p
+from typing import TYPE_CHECKING, Any
+
+from .._arguments import c_text, refuse
+from .._library import c_attrs, handles, lib, new_handle
+
+if TYPE_CHECKING:
+    from ..symbol import Symbol
+
+_symbol_class: Any = None
+
+
+class SymbolBase:
+    """Owns an mxl_symbol."""
+
+    __slots__ = ("_handle",)
+    _handle: int
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        symbol = super().__new__(cls)
+        symbol._handle = 0
+        return symbol
+
+    def __del__(self, free: Any = lib.mxl_symbol_free) -> None:
+        free(self._handle)
+
+    @property
+    def handle(self) -> int:
+        return self._handle
+
+
+def set_symbol_class(cls: type) -> None:
+    """Name the subclass of SymbolBase that results are made of."""
+    global _symbol_class
+    _symbol_class = cls
+
+
+def wrap(handle: int) -> Symbol:
+    """A symbol that owns this handle."""
+    symbol = object.__new__(_symbol_class)
+    symbol._handle = handle
+    return symbol
+
+
+def compose(
+    record: int, name: str, attrs: Mapping[str, Any], inputs: Sequence[tuple[str | None, Any]]
+) -> Symbol:
+    """Apply an operator to symbols, each with its input's name or with None to go by position."""
+    for key, x in inputs:
+        if not isinstance(x, SymbolBase):
+            refuse(key or "an input", "a Symbol", x)
+    keys = (c_char_p * len(inputs))(*[None if key is None else c_text(key) for key, _ in inputs])
+    symbols = handles([x for _, x in inputs])
+    given = record, c_text(name), c_attrs(attrs), len(attrs), symbols, keys, len(inputs)
+    return wrap(new_handle(lib.mxl_symbol_compose, *given))

@@ -1,0 +1,33 @@
+"""Saving without ever leaving half a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+Path = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """A binary file that replaces `path` once the block has ended without an error."""
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not os.path.isfile(target):  # a pipe or a device
+        with open(path, "wb") as file:
+            yield file
+        return
+    partial = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
+    try:
+        with open(partial, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(partial, os.stat(target).st_mode)
+            yield file
+        os.replace(partial, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.remove(partial)
+        if isinstance(error, OSError) and error.filename == partial:
+            error.filename = os.fspath(path)
+        raise

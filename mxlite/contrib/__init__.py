@@ -1,0 +1,3 @@
+"""Older spellings that programs still use."""
+
+from . import autograd

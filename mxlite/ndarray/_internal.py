@@ -1,0 +1,11 @@
+"""The operators whose names begin with an underscore, as functions of arrays."""
+
+from typing import TYPE_CHECKING, Any
+
+from .function import add_functions
+
+add_functions(globals(), "_")
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...

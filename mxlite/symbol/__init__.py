@@ -1,0 +1,16 @@
+"""Graphs, and every operator as a function of them."""
+
+from typing import TYPE_CHECKING, Any
+
+from .._cached_op import CachedOp
+from . import _internal, contrib, op
+from .creation import *
+from .function import add_functions, invoke
+from .serialization import load, load_json
+from .symbol import Group, Symbol, Variable, var
+
+add_functions(globals(), "")
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...

@@ -1,0 +1,311 @@
+"""The Symbol class: some outputs of a graph."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import _fluent, _frontend, attribute, executor
+from .._arguments import dtype_code, extents, is_scalar, refuse
+from .._files import Path, atomic_write
+from .._library import lib, new_handle, read_json
+from ..base import MXIndexError, MXTypeError, MXValueError
+from ..context import Context, current_context
+from ..ndarray.ndarray import check_dense
+from . import _internal, inference, nodes, op, serialization
+from .function import ANNOTATIONS, stored_attrs
+
+_INPUTS, _ARGUMENTS, _AUXILIARY, _OUTPUTS = range(4)
+_wrap = _frontend.symbol.wrap
+
+
+def _slot(of_symbols: str | None, with_scalar: str) -> Callable[[Any, Any], Any]:
+    def method(self: Symbol, other: Any) -> Any:
+        if of_symbols and isinstance(other, Symbol):
+            return getattr(_internal, of_symbols)(self, other)
+        if is_scalar(other):
+            return getattr(_internal, with_scalar)(self, scalar=other)
+        return NotImplemented
+
+    return method
+
+
+class Symbol(_frontend.symbol.SymbolBase):
+    """Outputs of a graph. Make one with `sym.var`, `sym.load` or any operator."""
+
+    __slots__ = ()
+    __array_priority__ = 1000.0  # a NumPy scalar on the left leaves the arithmetic to us
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise MXTypeError("make a Symbol with sym.var, sym.load or an operator")
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    # ---- Arithmetic, which does not broadcast ----
+
+    __add__ = __radd__ = _slot("_Plus", "_PlusScalar")
+    __mul__ = __rmul__ = _slot("_Mul", "_MulScalar")
+    __sub__, __rsub__ = _slot("_Minus", "_MinusScalar"), _slot(None, "_RMinusScalar")
+    __truediv__, __rtruediv__ = _slot("_Div", "_DivScalar"), _slot(None, "_RDivScalar")
+    __mod__, __rmod__ = _slot("_Mod", "_ModScalar"), _slot(None, "_RModScalar")
+    __pow__, __rpow__ = _slot("_Power", "_PowerScalar"), _slot(None, "_RPowerScalar")
+    __lt__ = _slot("_lesser", "_lesser_scalar")
+    __le__ = _slot("_lesser_equal", "_lesser_equal_scalar")
+    __gt__ = _slot("_greater", "_greater_scalar")
+    __ge__ = _slot("_greater_equal", "_greater_equal_scalar")
+    __eq__ = _slot("_equal", "_equal_scalar")
+    __ne__ = _slot("_not_equal", "_not_equal_scalar")
+    __hash__ = object.__hash__
+
+    def __neg__(self) -> Symbol:
+        return self * -1.0
+
+    def __abs__(self) -> Symbol:
+        return op.abs(self)
+
+    def __bool__(self) -> bool:
+        raise MXTypeError("a Symbol has no value yet, so it is neither true nor false")
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> Symbol:
+        """See sym.Reshape. The extents may be one tuple, or separate arguments."""
+        if shape:
+            kwargs["shape"] = extents(shape[0] if len(shape) == 1 else shape)
+        return op.reshape(self, **kwargs)
+
+    def astype(self, dtype: Any, **kwargs: Any) -> Symbol:
+        return op.cast(self, dtype=dtype, **kwargs)
+
+    # ---- Outputs ----
+
+    def __len__(self) -> int:
+        return lib.mxl_symbol_num_outputs(self.handle)
+
+    def __iter__(self) -> Iterator[Symbol]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int | str | slice) -> Symbol:
+        """One output, by position or name, or a slice of the outputs."""
+        if isinstance(index, str):
+            names = self.list_outputs()
+            if names.count(index) != 1:
+                raise MXValueError(f"the symbol has {names.count(index)} outputs called {index!r}")
+            index = names.index(index)
+        if isinstance(index, slice):
+            return Group([self[i] for i in range(len(self))[index]])
+        if not hasattr(index, "__index__"):
+            refuse("the index of a Symbol", "an integer, a name or a slice", index)
+        if not -len(self) <= index < len(self):
+            raise MXIndexError(f"a symbol with {len(self)} outputs has no output {index}")
+        return _wrap(new_handle(lib.mxl_symbol_output, self.handle, int(index) % len(self)))
+
+    def get_internals(self) -> Symbol:
+        """A group of every variable and every output inside the graph."""
+        return _wrap(new_handle(lib.mxl_symbol_internals, self.handle))
+
+    # ---- Structure ----
+
+    def _graph(self) -> dict[str, Any]:
+        return read_json(lib.mxl_symbol_describe, self.handle)
+
+    def _head(self) -> dict[str, Any] | None:
+        """The node that makes all the outputs, if one does."""
+        graph = self._graph()
+        makers = {head[0] for head in graph["heads"]}
+        return graph["nodes"][makers.pop()] if len(makers) == 1 else None
+
+    def _substitute(self, inputs: Sequence[Symbol]) -> Symbol:
+        """A copy of the graph with these in the place of `list_inputs()`."""
+        graph = self._graph()
+        variables = [i for i, node in enumerate(graph["nodes"]) if node["op"] == "null"]
+        if len(inputs) != len(variables):
+            raise MXValueError(f"the graph takes {len(variables)} inputs, not {len(inputs)}")
+        return nodes.build(graph, dict(zip(variables, map(Group, zip(inputs)), strict=True)))
+
+    @property
+    def name(self) -> Any:
+        """The name of the last node; None for a group."""
+        head = self._head()
+        return head and head["name"]
+
+    def __repr__(self) -> str:
+        if self.name is None:
+            return f"<Symbol group [{', '.join(x.name for x in self)}]>"
+        return f"<Symbol {self.name}>"
+
+    def list_inputs(self) -> list[str]:
+        """The arguments and auxiliary states together, in the order that a CachedOp takes them."""
+        return read_json(lib.mxl_symbol_list, self.handle, _INPUTS)
+
+    def list_arguments(self) -> list[str]:
+        return read_json(lib.mxl_symbol_list, self.handle, _ARGUMENTS)
+
+    def list_auxiliary_states(self) -> list[str]:
+        """The inputs that operators write, such as BatchNorm's moving statistics."""
+        return read_json(lib.mxl_symbol_list, self.handle, _AUXILIARY)
+
+    def list_outputs(self) -> list[str]:
+        return read_json(lib.mxl_symbol_list, self.handle, _OUTPUTS)
+
+    def list_attr(self) -> dict[str, str]:
+        """The attributes of the last node."""
+        head = self._head()
+        return _visible_attrs(head) if head else {}
+
+    def attr(self, key: str) -> str | None:
+        return self.list_attr().get(key)
+
+    def attr_dict(self) -> dict[str, dict[str, str]]:
+        """The attributes of each node that has any, by its name."""
+        return {n["name"]: _visible_attrs(n) for n in self._graph()["nodes"] if n["attrs"]}
+
+    # ---- Inference ----
+
+    def _infer(self, field: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[list[Any]]:
+        """What is known of the arguments, the outputs and the auxiliary states."""
+        if args and kwargs:
+            raise MXValueError("give the known values either by position or by name")
+        given = dict(zip(self.list_arguments(), args, strict=False)) if args else kwargs
+        inputs, outputs = inference.infer(self, *((given, {}) if field == "shape" else ({}, given)))
+        states = set(self.list_auxiliary_states())
+        arguments = [found for name, found in inputs if name not in states]
+        return [arguments, outputs, [found for name, found in inputs if name in states]]
+
+    def _infer_outputs(self, inputs: Mapping[str, Any]) -> list[inference.Inferred]:
+        shapes = {name: x.shape for name, x in inputs.items()}
+        return inference.infer(self, shapes, {name: x.dtype for name, x in inputs.items()})[1]
+
+    def infer_shape_partial(self, /, *args: Any, **kwargs: Any) -> Any:
+        """As `infer_shape`, with 0 for each unknown extent and () for an unknown rank."""
+        return tuple([x.shape for x in part] for part in self._infer("shape", args, kwargs))
+
+    def infer_shape(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The shapes of the arguments, outputs and auxiliary states, from those of some inputs.
+
+        If they do not all follow, it warns and returns three times None.
+        """
+        parts = self._infer("shape", args, kwargs)
+        if all(x.has_shape for part in parts for x in part):
+            return tuple([x.shape for x in part] for part in parts)
+        named = zip(self.list_arguments(), parts[0], strict=True)
+        missing = ", ".join(name for name, x in named if not x.has_shape) or "the outputs"
+        warnings.warn(f"cannot infer the shapes of {missing}", stacklevel=2)
+        return None, None, None
+
+    def infer_type_partial(self, /, *args: Any, **kwargs: Any) -> Any:
+        """As `infer_type`, with None for each unknown dtype."""
+        return tuple([x.dtype for x in part] for part in self._infer("dtype", args, kwargs))
+
+    def infer_type(self, /, *args: Any, **kwargs: Any) -> Any:
+        """As `infer_shape`, for dtypes."""
+        parts = self.infer_type_partial(*args, **kwargs)
+        return (None, None, None) if any(None in part for part in parts) else parts
+
+    # ---- Running ----
+
+    def bind(
+        self,
+        ctx: Context,
+        args: Any,
+        args_grad: Any = None,
+        grad_req: Any = "write",
+        aux_states: Any = None,
+        group2ctx: Any = None,
+        shared_exec: Any = None,
+    ) -> executor.Executor:
+        """An Executor on these arrays, each set given as a list or as a dict by name.
+
+        `group2ctx` and `shared_exec` only placed MXNet's working memory, and have no effect.
+        """
+        return executor.Executor(self, ctx, args, args_grad, grad_req, aux_states)
+
+    def simple_bind(
+        self,
+        ctx: Context,
+        grad_req: Any = "write",
+        type_dict: Any = None,
+        stype_dict: Any = None,
+        group2ctx: Any = None,
+        shared_arg_names: Any = None,
+        shared_exec: Any = None,
+        shared_buffer: Any = None,
+        **kwargs: Any,
+    ) -> executor.Executor:
+        """An Executor on new arrays of zeros, whose shapes follow from those given by name.
+
+        The arguments in `shared_arg_names`, and the auxiliary states, are those of `shared_exec`.
+        """
+        for stype in (stype_dict or {}).values():
+            check_dense(stype)
+        types = inference.complete_inputs(self, kwargs, type_dict or {})
+        return executor.allocate(self, ctx, types, grad_req, shared_arg_names or (), shared_exec)
+
+    def eval(self, ctx: Context | None = None, **kwargs: Any) -> list[Any]:
+        """The outputs for the arguments given by name."""
+        return self.bind(ctx or current_context(), kwargs).forward()
+
+    # ---- Saving ----
+
+    def tojson(self, remove_amp_cast: bool = True) -> str:
+        return serialization.to_json(self._graph())
+
+    def save(self, fname: Path, remove_amp_cast: bool = True) -> None:
+        with atomic_write(fname) as file:
+            file.write(self.tojson(remove_amp_cast).encode())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return serialization.load_json, (self.tojson(remove_amp_cast=False),)
+
+
+def _visible_attrs(node: Mapping[str, Any]) -> dict[str, str]:
+    attrs = node["attrs"]
+    return attrs | {key: attrs[f"__{key}__"] for key in ANNOTATIONS if f"__{key}__" in attrs}
+
+
+def var(
+    name: str,
+    attr: Mapping[str, str] | None = None,
+    shape: Any = None,
+    lr_mult: float | None = None,
+    wd_mult: float | None = None,
+    dtype: Any = None,
+    init: Any = None,
+    stype: str | None = None,
+    **kwargs: Any,
+) -> Symbol:
+    """An input of a graph. Other keywords must be called __x__, and are stored as attributes."""
+    if not isinstance(name, str):
+        refuse("the name of a variable", "a string", name)
+    check_dense(stype)
+    for key in kwargs:
+        if not (key.startswith("__") and key.endswith("__")):
+            raise MXValueError(f"an extra attribute must be called __{key}__, not {key}")
+    declared = {
+        "__shape__": None if shape is None else extents(shape),
+        "__lr_mult__": lr_mult,
+        "__wd_mult__": wd_mult,
+        "__dtype__": None if dtype is None else dtype_code(dtype),
+        "__init__": init if init is None or isinstance(init, str) else init.dumps(),
+    }
+    given = {key: value for key, value in declared.items() if value is not None}
+    return nodes.variable(name, stored_attrs(attribute.scoped(attr)) | given | kwargs)
+
+
+Variable = var
+
+
+def Group(symbols: Sequence[Symbol]) -> Symbol:
+    """One symbol with the outputs of all these."""
+    symbols = list(symbols)
+    for x in symbols:
+        if not isinstance(x, Symbol):
+            refuse("each member of a group", "a Symbol", x)
+    return nodes.group(symbols)
+
+
+for _name in _fluent.METHODS:
+    if _name not in vars(Symbol):
+        setattr(Symbol, _name, getattr(op, _name))
+_frontend.symbol.set_symbol_class(Symbol)

@@ -1,0 +1,77 @@
+#include "api/boundary.h"
+#include "core/tape.h"
+#include "ops/reshape.h"
+#include "ops/selection.h"
+
+using namespace mxl;
+
+mxl_status mxl_array_create(const void* data, const int64_t* shape, int rank, int dtype,
+                            int device_type, int device_id, mxl_array** result) {
+  return guarded([&] {
+    Array array = Array::empty(given(shape, rank), given_dtype(dtype),
+                               Device::checked(device_type, device_id));
+    data ? copy_bytes(array.mutable_data(), data, array.bytes()) : array.fill(0);
+    give(result, std::move(array));
+  });
+}
+
+void mxl_array_free(mxl_array* array) { delete array; }
+
+mxl_status mxl_array_inspect(const mxl_array* array, mxl_array_info* info) {
+  return guarded([&] {
+    const Array& x = given(array);
+    given(info) = {x.data(),     x.shape().begin(),           x.size(),
+                   x.rank(),     static_cast<int>(x.dtype()), x.device().type,
+                   x.device().id};
+  });
+}
+
+mxl_status mxl_array_read(const mxl_array* array, void* destination, int64_t bytes) {
+  return guarded([&] {
+    const Array& x = given(array);
+    require(static_cast<size_t>(bytes) == x.bytes() && (destination || bytes == 0),
+            "the array has ", x.bytes(), " bytes, not ", bytes);
+    copy_bytes(destination, x.data(), bytes);
+  });
+}
+
+mxl_status mxl_array_reshape(const mxl_array* array, const int64_t* codes, int count, int reverse,
+                             mxl_array** result) {
+  return guarded([&] {
+    const Array& x = given(array);
+    give(result, reshape(x, apply_reshape_codes(x.shape(), given(codes, count), reverse)));
+  });
+}
+
+mxl_status mxl_array_set_shape(mxl_array* array, const int64_t* shape, int rank) {
+  return guarded([&] {
+    Array& x = given(array);
+    if (tape_node(x)) {
+      fail(MXL_ERROR, "set_shape cannot change an array that autograd is tracking; use reshape, ",
+           "or detach it first");
+    }
+    const Shape target = Shape(given(shape, rank)).or_scalar();
+    x = target.checked_elements() == x.size() ? x.view(target)
+                                              : Array::zeros(target, x.dtype(), x.device());
+  });
+}
+
+mxl_status mxl_array_detach(const mxl_array* array, mxl_array** result) {
+  return guarded([&] { give(result, given(array).detached()); });
+}
+
+mxl_status mxl_array_get(const mxl_array* array, const mxl_index* index, int count,
+                         mxl_array** result) {
+  return guarded([&] {
+    const Array& x = given(array);
+    give(result, select(x, Selection::of(x.shape(), given(index, count))));
+  });
+}
+
+mxl_status mxl_array_set(mxl_array* array, const mxl_index* index, int count,
+                         const mxl_array* value) {
+  return guarded([&] {
+    Array& x = given(array);
+    write_selection(x, Selection::of(x.shape(), given(index, count)), given(value));
+  });
+}

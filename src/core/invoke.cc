@@ -1,0 +1,177 @@
+#include "core/invoke.h"
+
+#include "core/inference.h"
+#include "core/mode.h"
+#include "core/registry.h"
+#include "core/tape.h"
+
+namespace mxl {
+namespace {
+
+template <class Body>
+void naming(const Operator& op, Body body) {
+  try {
+    body();
+  } catch (Error& error) {
+    error.add_context(op.name);
+    throw;
+  }
+}
+
+// Fills `out` with a blank array for each output.
+void infer_outputs(const Operator& op, const Inputs& in, Arrays& out) {
+  check_input_count(op, in.size());
+  for (int i = 0; i < op.num_outputs; ++i) out.emplace_back();
+  if (op.traits.dynamic) return;
+  SmallVector<Type*, 8> inputs, outputs;
+  // Inference only writes what is unknown, and nothing about these is.
+  for (const Array& x : in) inputs.push_back(const_cast<Type*>(&x.type()));
+  for (Array& y : out) outputs.push_back(&y.blank_type());
+  infer({op, inputs, outputs, false});
+  for (const Array& y : out) {
+    require(y.shape().has_rank() && y.dtype() != DType::unknown, "the output's type is not known");
+  }
+}
+
+void compute_and_record(const Operator& op, const Inputs& in, Arrays& out) {
+  if (op.traits.composite || !is_recorded(in)) return op.compute(in, out);
+  {
+    ModeScope pause(mode().recording, false);
+    op.compute(in, out);
+  }
+  record(op, in, out);
+}
+
+void compute(const Operator& op, const Inputs& in, Arrays& out) {
+  int64_t elements = 0;
+  for (const Array& x : in) elements += x.size();
+  for (const Array& y : out) elements += y.size();
+  if (elements < kLongWork || mode().unlocked) return compute_and_record(op, in, out);
+  Arrays copies;
+  copies.append(in);
+  Unlocked unlocked(true);
+  compute_and_record(op, copies, out);
+}
+
+void drop_hidden(const Operator& op, Arrays& out) {
+  while (out.size() > op.num_visible) out.pop_back();
+}
+
+bool can_write_directly(const Operator& op, const Inputs& in, Span<Array*> targets) {
+  if (!op.traits.in_place || op.traits.dynamic || is_recorded(in)) return false;
+  for (int i = 0; i < targets.size(); ++i) {
+    const Array& target = *targets[i];
+    for (int j = 0; j < in.size(); ++j) {
+      const bool same = in[j].data() == target.data() && in[j].bytes() == target.bytes();
+      if (target.overlaps(in[j]) && (!same || op.roles[j] == Role::state)) return false;
+    }
+    for (int j = 0; j < i; ++j) {
+      if (target.overlaps(*targets[j])) return false;
+    }
+  }
+  return true;
+}
+
+void check_targets(const Arrays& out, Span<Array*> targets) {
+  for (int i = 0; i < targets.size(); ++i) {
+    require(targets[i]->shape() == out[i].shape(), "out must have the shape ", out[i].shape(),
+            ", not ", targets[i]->shape());
+    if (targets[i]->dtype() != out[i].dtype()) {
+      fail(MXL_TYPE_ERROR, "out must be ", out[i].dtype(), ", not ", targets[i]->dtype());
+    }
+  }
+}
+
+void separate(Arrays& out) {
+  for (Array& y : out) {
+    if (y.storage().has_one_user()) continue;
+    Array copy = y.clone();
+    copy.origin = std::move(y.origin);
+    y = std::move(copy);
+  }
+}
+
+}  // namespace
+
+void check_input_count(const Operator& op, int count) {
+  if (count == op.num_inputs()) return;
+  std::string names;
+  for (const std::string& name : describe(op).used_inputs()) {
+    names += (names.empty() ? " (" : ", ") + name;
+  }
+  if (!names.empty()) names += ")";
+  throw Error(MXL_VALUE_ERROR,
+              join(op.name, ": it takes ", op.num_inputs(), " inputs", names, ", not ", count),
+              true);
+}
+
+bool is_recorded(const Inputs& in) {
+  if (!mode().recording) return false;
+  for (const Array& x : in) {
+    if (tape_node(x)) return true;
+  }
+  return false;
+}
+
+void check_write(const Array& target, const Inputs& in) {
+  if (!mode().recording) return;
+  if (tape_node(target)) {
+    fail(MXL_ERROR, "an array that autograd is tracking cannot be written in place (+=, x[:] =, ",
+         "out=) while recording");
+  }
+  if (is_recorded(in) && !target.storage().has_one_user()) {
+    fail(MXL_ERROR, "a recorded value cannot be written into an array that shares its storage ",
+         "with another, which would not be differentiated");
+  }
+}
+
+void execute(const Operator& op, const Inputs& in, Arrays& out) {
+  naming(op, [&] { compute(op, in, out); });
+}
+
+Arrays invoke_all(const Operator& op, const Inputs& in) {
+  Arrays out;
+  naming(op, [&] {
+    infer_outputs(op, in, out);
+    compute(op, in, out);
+  });
+  return out;
+}
+
+Array invoke(const Operator& op, const Inputs& in) { return std::move(invoke_all(op, in)[0]); }
+
+Array call(std::string_view name, const Inputs& in, std::initializer_list<Attr> attrs) {
+  return invoke(create_op(name, in.size(), attrs), in);
+}
+
+Arrays invoke_fresh(const Operator& op, const Inputs& in) {
+  Arrays out = invoke_all(op, in);
+  drop_hidden(op, out);
+  separate(out);
+  return out;
+}
+
+void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
+  naming(op, [&] {
+    require(targets.size() == op.num_visible, "it has ", op.num_visible, " outputs, but out has ",
+            targets.size());
+    for (const Array* target : targets) check_write(*target, in);
+    Arrays out;
+    infer_outputs(op, in, out);
+    if (!op.traits.dynamic) check_targets(out, targets);
+    if (can_write_directly(op, in, targets)) {
+      for (int i = 0; i < targets.size(); ++i) out[i] = targets[i]->detached();
+      return compute(op, in, out);
+    }
+    compute(op, in, out);
+    check_targets(out, targets);
+    drop_hidden(op, out);
+    if (out.size() > 1) separate(out);  // writing one target must not change another result
+    for (int i = 0; i < targets.size(); ++i) {
+      targets[i]->assign(out[i]);
+      if (mode().recording) targets[i]->origin = std::move(out[i].origin);
+    }
+  });
+}
+
+}  // namespace mxl

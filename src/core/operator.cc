@@ -1,0 +1,62 @@
+#include "core/operator.h"
+
+#include "core/inference.h"
+
+namespace mxl {
+namespace {
+
+// Runs the kernel on converted copies of whatever it cannot take as it is.
+void run_converted(const Operator& op, const Inputs& in, const Arrays& out) {
+  const auto working = [&](const Array& x) { return working_dtype(op.traits.computes, x.dtype()); };
+  Arrays wide_in, wide_out;
+  for (int i = 0; i < in.size(); ++i) {
+    wide_in.push_back(op.roles[i] == Role::index ? in[i] : in[i].converted(working(in[i])));
+  }
+  for (const Array& y : out) {
+    wide_out.push_back(working(y) == y.dtype() ? y : Array::empty(y.shape(), working(y)));
+  }
+  op.run(wide_in, wide_out);
+  for (int i = 0; i < in.size(); ++i) {
+    if (op.roles[i] == Role::state) in[i].assign(wide_in[i]);
+  }
+  for (int i = 0; i < out.size(); ++i) out[i].assign(wide_out[i]);
+}
+
+}  // namespace
+
+DType working_dtype(Computes computes, DType dtype) {
+  if (computes == Computes::any || dtype == DType::float32) return dtype;
+  if (dtype == DType::float16) return DType::float32;
+  if (dtype == DType::float64 || computes == Computes::floats) return DType::float64;
+  return computes == Computes::numbers ? DType::int64 : dtype;
+}
+
+void Operator::infer_shapes(Shapes& shapes) const { shapes.all_same(); }
+
+void Operator::infer_dtypes(DTypes& dtypes) const { dtypes.all_same(); }
+
+void Operator::run(const Inputs&, const Arrays&) const {
+  fail(MXL_UNSUPPORTED, "the operator has no kernel");
+}
+
+void Operator::compute(const Inputs& in, Arrays& out) const {
+  const auto is_native = [&](const Array& x) {
+    return x.dtype() == DType::float32 || working_dtype(traits.computes, x.dtype()) == x.dtype();
+  };
+  bool native = true, has_work = out.empty();
+  for (int i = 0; i < in.size(); ++i) native &= roles[i] == Role::index || is_native(in[i]);
+  for (Array& y : out) {
+    if (!y) y.allocate(device(in));
+    native &= is_native(y);
+    has_work |= y.size() > 0;
+  }
+  if (has_work) native ? run(in, out) : run_converted(*this, in, out);
+}
+
+void Operator::gradient(Backward&) const { fail(MXL_UNSUPPORTED, "the operator has no gradient"); }
+
+Device Operator::device(const Inputs& in) const {
+  return in.size() > 0 ? in[0].device() : Device{};
+}
+
+}  // namespace mxl

@@ -1,0 +1,90 @@
+#include "graph/graph.h"
+
+#include <deque>
+#include <unordered_map>
+
+#include "core/inference.h"
+
+namespace mxl {
+
+void Step::locate(Error& error) const {
+  error.add_context(op->name);
+  if (error.status != MXL_CALLBACK_ERROR) error.message += join(" (in the node '", name, "')");
+}
+
+Graph::Graph(const Symbol& symbol) {
+  std::unordered_map<const Node*, ValueId> first_output;
+  const auto value = [&](const Edge& edge) { return first_output[edge.node.get()] + edge.output; };
+  for (const Node* node : symbol.nodes()) {
+    first_output[node] = types.size();
+    if (!node->op) {
+      inputs.push_back(add_value(node->declared));
+      input_names.push_back(node->name);
+      continue;
+    }
+    Step& step = steps.emplace_back(Step{node->op, {}, {}, node->name});
+    for (const Edge& input : node->inputs) step.inputs.push_back(value(input));
+    for (int i = 0; i < node->op->num_outputs; ++i) step.outputs.push_back(add_value({}));
+  }
+  for (const Edge& output : symbol.outputs) outputs.push_back(value(output));
+}
+
+ValueId Graph::add_value(const Type& type) {
+  types.push_back(type);
+  return types.size() - 1;
+}
+
+void Graph::set_input_types(Span<Type> given) {
+  for (int i = 0; i < given.size(); ++i) {
+    Type& type = types[inputs[i]];
+    if (given[i].shape.has_rank()) type.shape = given[i].shape;
+    if (given[i].dtype != DType::unknown) type.dtype = given[i].dtype;
+  }
+}
+
+void Graph::infer_types() {
+  // A step is looked at again whenever another learns something about one of its values.
+  std::vector<SmallVector<int, 4>> neighbours(types.size());
+  std::deque<int> queue;
+  std::vector<bool> is_queued(steps.size(), true);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    for (ValueId id : steps[i].inputs) neighbours[id].push_back(i);
+    for (ValueId id : steps[i].outputs) neighbours[id].push_back(i);
+    queue.push_back(i);
+  }
+  for (; !queue.empty(); queue.pop_front()) {
+    const Step& step = steps[queue.front()];
+    is_queued[queue.front()] = false;
+    SmallVector<ValueId, 8> ids;
+    ids.append(step.inputs);
+    ids.append(step.outputs);
+    SmallVector<Type, 8> before;
+    SmallVector<Type*, 8> current;
+    for (ValueId id : ids) {
+      before.push_back(types[id]);
+      current.push_back(&types[id]);
+    }
+    try {
+      const int count = step.inputs.size();
+      infer(
+          {*step.op, {current.data(), count}, {current.data() + count, step.outputs.size()}, true});
+      for (ValueId id : ids) {
+        Shape known = types[id].shape;
+        for (int64_t& extent : known) extent = extent == kUnknown ? 1 : extent;
+        known.checked_elements();
+      }
+    } catch (Error& error) {
+      step.locate(error);
+      throw;
+    }
+    for (int i = 0; i < ids.size(); ++i) {
+      if (before[i] == types[ids[i]]) continue;
+      for (int neighbour : neighbours[ids[i]]) {
+        if (!is_queued[neighbour]) queue.push_back(neighbour);
+        is_queued[neighbour] = true;
+      }
+    }
+  }
+}
+
+}  // namespace mxl

@@ -1,0 +1,126 @@
+#include "graph/plan.h"
+
+#include <algorithm>
+
+#include "core/invoke.h"
+#include "core/mode.h"
+
+namespace mxl {
+
+Plan::Plan(Graph graph, PlanKey key) : graph_(std::move(graph)), key_(std::move(key)) {
+  graph_.set_input_types(key_.input_types);
+  graph_.infer_types();
+
+  const std::vector<Step>& steps = graph_.steps;
+  constexpr int kNever = -1;
+  std::vector<int> last_use(graph_.types.size(), kNever);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    for (ValueId id : steps[i].inputs) last_use[id] = i;
+    for (ValueId id : steps[i].outputs) last_use[id] = i;
+  }
+  for (ValueId id : graph_.inputs) last_use[id] = kNever;
+  for (ValueId id : graph_.outputs) last_use[id] = kNever;
+
+  // Inputs are borrowed, and have negative slots.
+  slots_.resize(graph_.types.size());
+  for (size_t i = 0; i < graph_.inputs.size(); ++i) slots_[graph_.inputs[i]] = ~i;
+  std::vector<int> free_slots;
+  std::vector<bool> is_certain(graph_.types.size(), true);
+  int64_t elements = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    Schedule& entry = schedule_.emplace_back();
+    entry.is_typed = !steps[i].op->traits.dynamic;
+    for (ValueId id : steps[i].inputs) entry.is_typed &= is_certain[id];
+    for (ValueId id : steps[i].outputs) entry.is_typed &= graph_.types[id].is_known();
+    for (ValueId id : steps[i].outputs) {
+      is_certain[id] = entry.is_typed;
+      if (free_slots.empty()) free_slots.push_back(num_slots_++);
+      slots_[id] = free_slots.back();
+      free_slots.pop_back();
+    }
+    const auto note_use = [&](ValueId id) {
+      elements += std::max<int64_t>(0, graph_.types[id].shape.elements());
+      if (last_use[id] != static_cast<int>(i)) return;
+      last_use[id] = kNever;
+      entry.dying.push_back(id);
+      free_slots.push_back(slots_[id]);
+    };
+    for (ValueId id : steps[i].inputs) note_use(id);
+    for (ValueId id : steps[i].outputs) note_use(id);
+  }
+  is_long_ = elements >= kLongWork;
+}
+
+bool Plan::suits(const Inputs& in, bool training, bool recording) const {
+  if (training != key_.training || recording != key_.recording) return false;
+  for (int i = 0; i < in.size(); ++i) {
+    if (!(in[i].type() == key_.input_types[i])) return false;
+  }
+  return true;
+}
+
+// The values of one run.
+class Plan::Frame {
+ public:
+  Frame(const Plan& plan, const Inputs& in) : plan_(plan), in_(in), values_(plan.num_slots_) {}
+
+  const Array& operator[](ValueId id) const {
+    const int slot = plan_.slots_[id];
+    return slot < 0 ? in_[~slot] : values_[slot];
+  }
+
+  void run(const Step& step, const Schedule& schedule) {
+    Inputs in;
+    for (ValueId id : step.inputs) in.push_back((*this)[id]);
+    Arrays out;
+    if (schedule.is_typed) {
+      for (ValueId id : step.outputs) out.emplace_back(plan_.graph_.types[id]);
+      if (step.op->traits.in_place && !plan_.key_.recording) reuse_input(step, schedule, out[0]);
+      execute(*step.op, in, out);
+    } else {
+      out = invoke_all(*step.op, in);
+    }
+    for (int i = 0; i < out.size(); ++i) owned(step.outputs[i]) = std::move(out[i]);
+    for (ValueId id : schedule.dying) owned(id) = Array();
+  }
+
+ private:
+  Array& owned(ValueId id) { return values_[plan_.slots_[id]]; }
+
+  // Writing over an input that nothing else needs keeps the data in cache.
+  void reuse_input(const Step& step, const Schedule& schedule, Array& result) {
+    for (ValueId id : schedule.dying) {
+      const Array& input = owned(id);
+      if (!input || !(input.type() == result.type()) || !input.storage().is_reusable()) continue;
+      const Inputs first{(*this)[step.inputs[0]]};
+      if (!(input.device() == step.op->device(first))) continue;
+      result = input.detached();
+      return;
+    }
+  }
+
+  const Plan& plan_;
+  const Inputs& in_;
+  SmallVector<Array, 8> values_;
+};
+
+void Plan::run(const Inputs& in, Arrays& out) const {
+  if (is_long_ && !mode().unlocked && lock_hooks.release) {
+    Arrays copies;
+    copies.append(in);
+    Unlocked unlocked(true);
+    return run(copies, out);
+  }
+  Frame frame(*this, in);
+  for (size_t i = 0; i < graph_.steps.size(); ++i) {
+    try {
+      frame.run(graph_.steps[i], schedule_[i]);
+    } catch (Error& error) {
+      graph_.steps[i].locate(error);
+      throw;
+    }
+  }
+  for (int i = 0; i < out.size(); ++i) out[i] = frame[graph_.outputs[i]];
+}
+
+}  // namespace mxl

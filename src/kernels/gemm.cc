@@ -1,0 +1,159 @@
+#include "kernels/gemm.h"
+
+#include <algorithm>
+
+#include "kernels/tile.h"
+#include "kernels/transpose.h"
+#include "platform/memory.h"
+#include "platform/parallel.h"
+
+namespace mxl {
+namespace {
+
+// A strip of a stays in the first-level cache while a block of b streams from the second.
+constexpr int64_t kBlockBytes = kRegisters == 32 ? 512 << 10 : 256 << 10;
+constexpr int64_t kBlockDepth = 512;
+constexpr int64_t kRowsTransposedAtOnce = 8 * kTileRows;
+
+// `n` must end on a whole panel or at the end of the matrix.
+template <class T>
+void pack_panels(Matrix<T> b, int64_t k, int64_t n, T* packed) {
+  constexpr int64_t kRowsAtOnce = 16;  // keeps the reads of a row-major b on a few pages
+  const int64_t rows_at_once = b.column_stride == 1 ? kRowsAtOnce : k;
+  for (int64_t first = 0; first < k; first += rows_at_once) {
+    for (int64_t column = 0; column < n; column += kPanelWidth<T>) {
+      const int64_t columns = std::min(kPanelWidth<T>, n - column), width = panel_width<T>(columns);
+      T* panel = packed + column * k;
+      if (b.column_stride != 1) {
+        if (columns < width) std::fill_n(panel, k * width, 0);
+        transpose<kIsa>(b.at(0, column), b.column_stride, panel, width, columns, k);
+        continue;
+      }
+      for (int64_t row = first; row < std::min(first + rows_at_once, k); ++row) {
+        const T* source = b.at(row, column);
+        for_each_vector<T>(columns, [&](int64_t j, auto count) {
+          store(panel + row * width + j, load(source + j, count));
+        });
+      }
+    }
+  }
+}
+
+// All rows of a, times the block of b that `strip` describes.
+template <class T>
+void multiply_block(Strip<T> strip, Matrix<T> a, int64_t m, const Epilogue<T>* epilogue) {
+  T* const c = strip.c;
+  strip.a_step = a.column_stride;
+  for (int64_t row = 0; row < m; row += strip.rows) {
+    // Two middling strips are faster than a full one and a very short one.
+    const int64_t left = m - row;
+    strip.rows = left <= kTileRows ? left : left < 2 * kTileRows ? (left + 1) / 2 : kTileRows;
+    for (int r = 0; r < strip.rows; ++r) strip.a[r] = a.at(row + r, 0);
+    strip.c = c + row * strip.c_stride;
+    Epilogue<T> shifted;
+    if (epilogue) shifted = epilogue->from(row * strip.c_stride, 0);
+    strip.epilogue = epilogue ? &shifted : nullptr;
+    multiply_strip(strip);
+  }
+}
+
+template <class T>
+void serial_gemm(const Gemm<T>& p) {
+  const int64_t depth_blocks = std::max<int64_t>(1, ceil_div(p.k, kBlockDepth));
+  const int64_t depth = std::max<int64_t>(1, ceil_div(p.k, depth_blocks));
+  const int64_t panels = kBlockBytes / (depth * kPanelWidth<T> * sizeof(T));
+  const int64_t width = std::max<int64_t>(1, panels) * kPanelWidth<T>;
+  // A long stride between the elements of a row would thrash the cache.
+  const bool transposes_a = p.a.column_stride > 128 && p.n > 2 * kPanelWidth<T>;
+  const int64_t rows_at_once = transposes_a ? kRowsTransposedAtOnce : p.m;
+  Scratch<T> b_block, a_block;
+  if (!p.packed_b) b_block = Scratch<T>(packed_size<kIsa, T>(depth, std::min(width, p.n)));
+  if (transposes_a) a_block = Scratch<T>(rows_at_once * depth);
+
+  Strip<T> strip;
+  strip.c_stride = p.c_stride;
+  for (int64_t column = 0; column < p.n; column += width) {
+    strip.columns = std::min(width, p.n - column);
+    for (int64_t block = 0; block < depth_blocks; ++block) {
+      const int64_t first = block * depth;
+      strip.depth = std::min(depth, p.k - first);
+      strip.accumulate = p.accumulate || block > 0;
+      strip.b = p.packed_b ? p.packed_b + column * p.k : b_block.data();
+      strip.b_depth = p.packed_b ? p.k : strip.depth;
+      strip.b_first_row = p.packed_b ? first : 0;
+      if (!p.packed_b) {
+        pack_panels(p.b.from(first, column), strip.depth, strip.columns, b_block.data());
+      }
+      const bool finishes = block == depth_blocks - 1 && !p.epilogue.is_empty();
+      for (int64_t row = 0; row < p.m; row += rows_at_once) {
+        const int64_t rows = std::min(rows_at_once, p.m - row), offset = row * p.c_stride + column;
+        Matrix<T> a = p.a.from(row, first);
+        if (transposes_a) {
+          transpose<kIsa>(a.data, a.column_stride, a_block.data(), depth, strip.depth, rows);
+          a = {a_block.data(), depth, 1};
+        }
+        strip.c = p.c + offset;
+        const Epilogue<T> epilogue = p.epilogue.from(offset, column);
+        multiply_block(strip, a, rows, finishes ? &epilogue : nullptr);
+      }
+    }
+  }
+}
+
+template <class T>
+Gemm<T> part_of(Gemm<T> p, int64_t row, int64_t row_end, int64_t column, int64_t column_end) {
+  const int64_t offset = row * p.c_stride + column;
+  p.m = std::min(p.m, row_end) - row;
+  p.n = std::min(p.n, column_end) - column;
+  p.a = p.a.from(row, 0);
+  p.b = p.b.from(0, column);
+  p.c += offset;
+  p.epilogue = p.epilogue.from(offset, column);
+  if (p.packed_b) p.packed_b += column * p.k;
+  return p;
+}
+
+}  // namespace
+
+template <Isa, class T>
+void gemm(const Gemm<T>& p) {
+  if (p.m == 0 || p.n == 0) return;
+  // Reading b once costs about as much as four more rows would.
+  const double cost = (p.m + 4.0) * p.n * (p.k + 4.0) / 6;
+  const int threads = threads_for(cost);
+  if (threads == 1) return serial_gemm(p);
+
+  // Threads that share rows each read all of b, and those that share columns all of a.
+  const int64_t strips = ceil_div(p.m, kTileRows), panels = ceil_div(p.n, kPanelWidth<T>);
+  const double b_cost = p.packed_b ? 4 : 16, a_cost = p.a.column_stride == 1 ? 4 : 16;
+  const double by_rows = (ceil_div(strips, threads) * kTileRows + b_cost) * p.n;
+  const double by_columns = (ceil_div(panels, threads) * kPanelWidth<T> + a_cost) * p.m;
+  if (by_rows < by_columns) {
+    parallel_for(strips, cost / strips, [&](int64_t begin, int64_t end) {
+      serial_gemm(part_of(p, begin * kTileRows, end * kTileRows, 0, p.n));
+    });
+  } else {
+    parallel_for(panels, cost / panels, [&](int64_t begin, int64_t end) {
+      serial_gemm(part_of(p, 0, p.m, begin * kPanelWidth<T>, end * kPanelWidth<T>));
+    });
+  }
+}
+MXL_BUILD_FLOAT_KERNELS(gemm);
+
+template <Isa, class T>
+int64_t packed_size(int64_t k, int64_t n) {
+  return k * round_up(n, kLanes<T>);
+}
+MXL_BUILD_FLOAT_KERNELS(packed_size);
+
+template <Isa, class T>
+void pack_matrix(Matrix<T> b, int64_t k, int64_t n, T* packed) {
+  constexpr int64_t width = kPanelWidth<T>;
+  parallel_for(ceil_div(n, width), 2.0 * k * width, [&](int64_t begin, int64_t end) {
+    const int64_t column = begin * width;
+    pack_panels(b.from(0, column), k, std::min(end * width, n) - column, packed + column * k);
+  });
+}
+MXL_BUILD_FLOAT_KERNELS(pack_matrix);
+
+}  // namespace mxl

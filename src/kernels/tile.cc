@@ -1,0 +1,132 @@
+#include "kernels/tile.h"
+
+#include <algorithm>
+
+namespace mxl {
+inline namespace MXL_ISA {
+namespace {
+
+template <class T, int rows, int vectors>
+struct Sums {
+  Lanes<T> at[rows][vectors];
+
+  template <class Update>
+  MXL_INLINE void update(Update function) {
+    MXL_UNROLL for (int r = 0; r < rows; ++r) {
+      MXL_UNROLL for (int v = 0; v < vectors; ++v) at[r][v] = function(at[r][v], r, v * kLanes<T>);
+    }
+  }
+};
+
+// More than kTileVectors vectors span several whole panels.
+template <class T, int rows, int vectors>
+MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64_t column) {
+  constexpr int64_t width = std::min(vectors, kTileVectors) * kLanes<T>;
+  const int64_t panel_size = strip.b_depth * kPanelWidth<T>, step = strip.a_step;
+  const T* b = strip.b + column * strip.b_depth + strip.b_first_row * width;
+  const T* a[rows];
+  MXL_UNROLL for (int r = 0; r < rows; ++r) a[r] = strip.a[r];
+  for (int64_t segment = 0; segment < strip.segments; ++segment) {
+    int64_t k = strip.segment_offsets[segment];
+    _Pragma("GCC unroll 2") for (const T* end = b + strip.depth * width; b != end; b += width) {
+      Lanes<T> row[vectors];
+      MXL_UNROLL for (int v = 0; v < vectors; ++v) {
+        row[v] = load(b + v / kTileVectors * panel_size + v % kTileVectors * kLanes<T>);
+      }
+      MXL_UNROLL for (int r = 0; r < rows; ++r) {
+        const Lanes<T> factor = a[r][k];
+        MXL_UNROLL for (int v = 0; v < vectors; ++v) sums.at[r][v] += factor * row[v];
+      }
+      k += step;
+    }
+  }
+}
+
+// The steps of finish(), each tested once for the whole tile.
+template <class T, int rows, int vectors>
+MXL_INLINE void write(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64_t column) {
+  using V = Lanes<T>;
+  T* c = strip.c + column;
+  const int64_t stride = strip.c_stride;
+  const auto add = [&](const T* more) __attribute__((always_inline)) {
+    sums.update([&](V x, int r, int j) { return x + load(more + r * stride + j); });
+  };
+  if (strip.accumulate) add(c);
+  if (const Epilogue<T>* e = strip.epilogue) {
+    if (e->scale) sums.update([&](V x, int, int j) { return x * load(e->scale + column + j); });
+    if (e->bias) sums.update([&](V x, int, int j) { return x + load(e->bias + column + j); });
+    if (e->addend) add(e->addend + column);
+    if (e->slope) {
+      sums.update(
+          [&](V x, int, int j) { return select(x < 0, x * load(e->slope + column + j), x); });
+    }
+    if (e->low != -e->kUnbounded) sums.update([&](V x, int, int) { return at_least(x, e->low); });
+    if (e->high != e->kUnbounded) sums.update([&](V x, int, int) { return at_most(x, e->high); });
+  }
+  sums.update([&](V x, int r, int j) { return store(c + r * stride + j, x), x; });
+}
+
+template <class T>
+__attribute__((noinline)) void write_ragged(const T* sums, const Strip<T>& strip, int64_t column) {
+  const int64_t columns = strip.columns - column, width = panel_width<T>(columns);
+  for (int r = 0; r < strip.rows; ++r) {
+    for_each_vector<T>(columns, [&](int64_t j, auto count) {
+      const int64_t offset = r * strip.c_stride + column + j;
+      Lanes<T> x = load(sums + r * width + j);
+      if (strip.accumulate) x += load(strip.c + offset, count);
+      if (strip.epilogue) x = finish(x, *strip.epilogue, offset, column + j, count);
+      store(strip.c + offset, x, count);
+    });
+  }
+}
+
+template <class T, int rows, int vectors>
+__attribute__((noinline, flatten)) void tile(const Strip<T>& strip, int64_t column) {
+  constexpr int width = vectors * kLanes<T>;
+  Sums<T, rows, vectors> sums{};
+  accumulate(sums, strip, column);
+  if (column + width <= strip.columns) return write(sums, strip, column);
+  T spilled[rows * width];
+  sums.update([&](Lanes<T> x, int r, int j) { return store(spilled + r * width + j, x), x; });
+  write_ragged(spilled, strip, column);
+}
+
+template <class T, int rows, int vectors = kTileVectors>
+void last_panel(const Strip<T>& strip, int64_t column) {
+  if (strip.columns - column > (vectors - 1) * kLanes<T>) {
+    tile<T, rows, vectors>(strip, column);
+  } else if constexpr (vectors > 1) {
+    last_panel<T, rows, vectors - 1>(strip, column);
+  }
+}
+
+template <class T, int rows>
+void multiply_rows(const Strip<T>& strip) {
+  int64_t column = 0;
+  // With one or two rows, it takes several panels to keep eight sums in flight.
+  constexpr int wide = 8 / rows;
+  if constexpr (wide > kTileVectors) {
+    for (; column + wide * kLanes<T> <= strip.columns; column += wide * kLanes<T>) {
+      tile<T, rows, wide>(strip, column);
+    }
+  }
+  for (; column + kPanelWidth<T> <= strip.columns; column += kPanelWidth<T>) {
+    tile<T, rows, kTileVectors>(strip, column);
+  }
+  last_panel<T, rows>(strip, column);
+}
+
+}  // namespace
+
+template <class T>
+void multiply_strip(const Strip<T>& strip) {
+  static constexpr void (*by_rows[kTileRows])(const Strip<T>&) = {
+      multiply_rows<T, 1>, multiply_rows<T, 2>, multiply_rows<T, 3>,
+      multiply_rows<T, 4>, multiply_rows<T, 5>, multiply_rows<T, 6>};
+  by_rows[strip.rows - 1](strip);
+}
+template void multiply_strip(const Strip<float>&);
+template void multiply_strip(const Strip<double>&);
+
+}  // namespace MXL_ISA
+}  // namespace mxl

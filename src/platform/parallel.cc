@@ -1,0 +1,53 @@
+#include "platform/parallel.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+namespace mxl {
+namespace {
+
+constexpr double kCostPerThread = 24'000;  // below this, waking a thread takes longer than the work
+
+// A child forked while the OpenMP team exists would wait for threads that it does not have.
+const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
+
+}  // namespace
+
+int max_threads() { return omp_get_max_threads(); }
+
+int threads_for(double total_cost) {
+  if (total_cost < 2 * kCostPerThread || omp_in_parallel()) return 1;
+  return static_cast<int>(std::min<double>(max_threads(), total_cost / kCostPerThread));
+}
+
+void parallel_for(int64_t count, double cost, FunctionRef<void(int64_t, int64_t)> body) {
+  if (count <= 0) return;
+  const int threads = static_cast<int>(std::min<int64_t>(count, threads_for(count * cost)));
+  if (threads == 1) return body(0, count);
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+  {
+    const int64_t team = omp_get_num_threads(), member = omp_get_thread_num();
+    try {
+      body(count * member / team, count * (member + 1) / team);
+    } catch (...) {
+#pragma omp critical
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void parallel_tasks(int64_t count, double cost, FunctionRef<void(int64_t)> body) {
+  std::atomic<int64_t> next{0};
+  parallel_for(count, cost, [&](int64_t, int64_t) {
+    for (int64_t item = next++; item < count; item = next++) body(item);
+  });
+}
+
+}  // namespace mxl
