@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _frontend
 from .._cached_op import CachedOp
-from . import _internal, contrib, op
+from . import _internal, contrib, image, linalg, op, random
 from .creation import *
 from .function import add_functions
 from .ndarray import NDArray, waitall

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from .._cached_op import CachedOp
-from . import _internal, contrib, op
+from . import _internal, contrib, image, linalg, op, random
 from .creation import *
 from .function import add_functions, invoke
 from .serialization import load, load_json

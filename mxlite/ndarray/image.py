@@ -1,0 +1,11 @@
+"""Image operators, as functions of arrays."""
+
+from typing import TYPE_CHECKING, Any
+
+from .function import add_functions
+
+add_functions(globals(), "_image_")
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...

@@ -1,0 +1,11 @@
+"""Linear algebra, as functions of arrays."""
+
+from typing import TYPE_CHECKING, Any
+
+from .function import add_functions
+
+add_functions(globals(), "_linalg_")
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...
