@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from ctypes import c_void_p
+from ctypes import c_int, c_void_p
 from typing import Any
 
 from . import _frontend
@@ -96,6 +96,13 @@ def mark_variables(variables: Any, gradients: Any, grad_reqs: Any = "write") -> 
             raise MXValueError(f"grad_req must be write, add or null, not {request!r}")
     for variable, gradient, request in zip(variables, gradients, requests, strict=True):
         check(lib.mxl_autograd_mark(variable.handle, gradient.handle, _REQUESTS[request]))
+
+
+def _take_fresh_grads(variables: Sequence[Any]) -> list[int]:
+    """The positions of those whose gradient backward has not written since the last such call."""
+    stale, count = (c_int * len(variables))(), (c_int * 1)()
+    check(lib.mxl_autograd_take_fresh(handles(variables), len(variables), stale, count))
+    return stale[: count[0]]
 
 
 def _heads(heads: Any, head_grads: Any) -> tuple[Any, Any, int]:

@@ -170,6 +170,9 @@ mxl_status mxl_autograd_get_grad(const mxl_array* array, mxl_array** result);
 /* Tells whether backward has written the variable's gradient, then sets that flag to `value`
  * unless it is negative. */
 mxl_status mxl_autograd_fresh(const mxl_array* array, int value, int* previous);
+/* Clears that flag on each array. `stale` gets the positions of those on which it was not set. */
+mxl_status mxl_autograd_take_fresh(const mxl_array* const* arrays, int count, int* stale,
+                                   int* num_stale);
 /* Writes the gradients of all variables that `heads` depend on. `head_grads`, or any of its items,
  * may be null, which stands for ones. */
 mxl_status mxl_autograd_backward(const mxl_array* const* heads, const mxl_array* const* head_grads,

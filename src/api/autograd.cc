@@ -62,6 +62,19 @@ mxl_status mxl_autograd_fresh(const mxl_array* array, int value, int* previous) 
   });
 }
 
+mxl_status mxl_autograd_take_fresh(const mxl_array* const* arrays, int count, int* stale,
+                                   int* num_stale) {
+  return guarded([&] {
+    given_arrays(arrays, count);
+    given(stale, count);
+    given(num_stale) = 0;
+    for (int i = 0; i < count; ++i) {
+      TapeNode* node = variable(arrays[i]);
+      if (!node || !std::exchange(node->has_fresh_grad, false)) stale[(*num_stale)++] = i;
+    }
+  });
+}
+
 mxl_status mxl_autograd_backward(const mxl_array* const* heads, const mxl_array* const* head_grads,
                                  int num_heads, int flags) {
   return guarded([&] { backward(given_heads(heads, head_grads, num_heads, flags)); });

@@ -36,7 +36,7 @@ void infer_outputs(const Operator& op, const Inputs& in, Arrays& out) {
 void compute_and_record(const Operator& op, const Inputs& in, Arrays& out) {
   if (op.traits.composite || !is_recorded(in)) return op.compute(in, out);
   {
-    ModeScope pause(mode().recording, false);
+    ModeScope pause(mode().recording, false), announce(mode().will_differentiate, true);
     op.compute(in, out);
   }
   record(op, in, out);

@@ -9,8 +9,9 @@ namespace mxl {
 struct Mode {
   bool recording = false;
   bool training = false;
-  bool reads_live = false;  // see MXL_READS_LIVE
-  bool unlocked = false;    // inside an Unlocked scope
+  bool reads_live = false;          // see MXL_READS_LIVE
+  bool will_differentiate = false;  // inside compute(): this call goes on the tape
+  bool unlocked = false;            // inside an Unlocked scope
 };
 
 inline Mode& mode() {
