@@ -16,6 +16,10 @@ class MXValueError(MXNetError, ValueError):
     """A shape, an attribute or another value breaks a rule."""
 
 
+class MXAssertionError(MXValueError, AssertionError):
+    """A rule that MXNet checks with `assert`, so that programs catch it as an AssertionError."""
+
+
 class MXTypeError(MXNetError, TypeError):
     """An argument has the wrong type, or an array the wrong dtype."""
 
