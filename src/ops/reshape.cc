@@ -11,8 +11,6 @@ enum Code : int64_t { kKeep = 0, kInfer = -1, kKeepRest = -2, kMerge = -3, kSpli
               join("Cannot reshape array of size ", from.elements(), " into shape ", to), true);
 }
 
-int64_t product(int64_t a, int64_t b) { return a == kUnknown || b == kUnknown ? kUnknown : a * b; }
-
 // The one extent left to infer is returned as kUnknown, and its position in `inferred`.
 Shape decode(const Shape& shape, Span<int64_t> codes, int& inferred) {
   Shape result;
@@ -29,7 +27,7 @@ Shape decode(const Shape& shape, Span<int64_t> codes, int& inferred) {
       while (axis < shape.rank()) result.push_back(next_extent());
     } else if (code == kMerge) {
       const int64_t first = next_extent();
-      result.push_back(product(first, next_extent()));
+      result.push_back(extent_product(first, next_extent()));
     } else if (code == kSplit) {
       require(i + 2 < codes.size(), "the code -4 must be followed by two extents, in ", codes);
       const int64_t whole = next_extent(), given[] = {codes[i + 1], codes[i + 2]};
@@ -130,6 +128,95 @@ struct Flatten : View {
   }
 };
 
+struct ExpandDims : View {
+  int64_t axis = 0;
+
+  void configure(Setup& s) override {
+    View::configure(s);
+    s.required("axis", axis, "Where the new axis is in the result.");
+    s.traits.partial_shapes = true;
+  }
+
+  void infer_shapes(Shapes& s) const override {
+    if (s.has_rank(0)) s.output(s.in().with_inserted(checked_axis(axis, s.in().rank() + 1), 1));
+    if (s.in_graph && s.out().has_rank()) s.input(0, s.out().without(s.out().axis(axis)));
+  }
+};
+
+struct Squeeze : View {
+  std::optional<Ints> axes;
+
+  void configure(Setup& s) override {
+    View::configure(s);
+    s.attr("axis", axes, "The axes to remove. By default, all that have length 1.");
+    s.traits.partial_shapes = axes.has_value();
+  }
+
+  void infer_shapes(Shapes& s) const override {
+    if (!s.has_rank(0)) return;
+    const Shape shape = s.in();
+    bool is_listed[kMaxRank] = {};
+    for (int64_t given : axes.value_or(Ints{})) {
+      const int axis = shape.axis(given);
+      require(shape[axis] == 1 || shape[axis] == kUnknown, "axis ", given, " of the shape ", shape,
+              " does not have length 1");
+      require(!std::exchange(is_listed[axis], true), "an axis is repeated in ", *axes);
+      s.input(0, shape.with(axis, 1));
+    }
+    Shape result;
+    for (int i = 0; i < shape.rank(); ++i) {
+      if (axes ? !is_listed[i] : shape[i] != 1) result.push_back(shape[i]);
+    }
+    s.output(result.or_scalar());
+    infer_from_size(s);
+  }
+};
+
+struct ReshapeLike : View {
+  std::optional<int64_t> lhs_begin, lhs_end, rhs_begin, rhs_end;
+
+  void configure(Setup& s) override {
+    s.input("lhs");
+    s.index("rhs");
+    s.attr("lhs_begin", lhs_begin, "The first axis of lhs that is replaced.");
+    s.attr("lhs_end", lhs_end, "The axis of lhs after the last that is replaced.");
+    s.attr("rhs_begin", rhs_begin, "The first axis of rhs that is used.");
+    s.attr("rhs_end", rhs_end, "The axis of rhs after the last that is used.");
+    s.traits.computes = Computes::any;
+    s.traits.keeps = Keeps::nothing;
+  }
+
+  static std::pair<int, int> range(const Shape& shape, std::optional<int64_t> begin,
+                                   std::optional<int64_t> end) {
+    const auto from_start = [&](int64_t axis) { return axis < 0 ? axis + shape.rank() : axis; };
+    const int64_t first = from_start(begin.value_or(0));
+    const int64_t last = from_start(end.value_or(shape.rank()));
+    require(0 <= first && first < last && last <= shape.rank(), "the axes from ", first, " up to ",
+            last, " are not a range of the shape ", shape);
+    return {first, last};
+  }
+
+  void infer_shapes(Shapes& s) const override {
+    const auto [first, last] = range(s.in(0), lhs_begin, lhs_end);
+    const auto [first_used, last_used] = range(s.in(1), rhs_begin, rhs_end);
+    Shape result = s.in(0).slice(0, first);
+    result.append(s.in(1).slice(first_used, last_used));
+    result.append(s.in(0).slice(last, s.in(0).rank()));
+    check_same_size(s.in(0), result);
+    s.output(result);
+  }
+};
+
+struct IdentityLike : View {
+  void configure(Setup& s) override {
+    s.input("lhs");
+    s.index("rhs");
+    s.traits.computes = Computes::any;
+    s.traits.keeps = Keeps::nothing;
+    s.traits.partial_shapes = true;
+  }
+};
+
 struct Identity : View {
   const bool blocks_gradient;
   explicit Identity(bool blocks) : blocks_gradient(blocks) {}
@@ -144,6 +231,10 @@ struct Identity : View {
 const bool registered[] = {
     define<Reshape>("Reshape reshape", "The same elements under another shape of the same size."),
     define<Flatten>("Flatten flatten", "Merges all axes but the first into one."),
+    define<ExpandDims>("expand_dims", "Inserts an axis of length 1."),
+    define<Squeeze>("squeeze", "Removes axes of length 1."),
+    define<ReshapeLike>("reshape_like", "Gives lhs the shape of rhs, or of some of its axes."),
+    define<IdentityLike>("_identity_with_attr_like_rhs", "A copy of lhs, which has rhs's shape."),
     define<Identity>("_copy identity", "A copy of the input.", false),
     define<Identity>("BlockGrad stop_gradient", "The input, with no gradient flowing back.", true),
 };
@@ -188,6 +279,19 @@ void check_same_size(const Shape& from, const Shape& to) {
   bool is_valid = true;
   for (int64_t extent : to) is_valid &= !__builtin_mul_overflow(size, extent, &size) && extent >= 0;
   if (!is_valid || size != from.elements()) refuse(from, to);
+}
+
+void share_other_extents(Shapes& s, Span<int64_t> changed) {
+  const auto others = [&](Shape shape) {
+    for (int64_t axis : changed) shape[shape.axis(axis)] = kUnknown;
+    return shape;
+  };
+  if (s.in().has_rank()) s.output(others(s.in()));
+  if (s.in_graph && s.out().has_rank()) s.input(0, others(s.out()));
+}
+
+int64_t extent_product(int64_t a, int64_t b) {
+  return a == kUnknown || b == kUnknown ? kUnknown : Shape{a, b}.checked_elements();
 }
 
 Array reshape(const Array& x, const Shape& shape) {

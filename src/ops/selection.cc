@@ -24,11 +24,6 @@ Array selected(const Array& x, const Selection& selection) {
   return result;
 }
 
-void paste(const Array& values, const Selection& selection, const Array& target) {
-  copy_strided(selection.shape, values, Layout::broadcast(values.shape(), selection.shape.rank()),
-               target, selection.layout);
-}
-
 // These are only made by the functions below, for arrays of the shape that the selection is of.
 struct SelectionOperator : Operator {
   const Selection selection;
@@ -55,10 +50,12 @@ struct Select : SelectionOperator {
 };
 
 struct Spread : SelectionOperator {
-  using SelectionOperator::SelectionOperator;
+  const Scalar background;
+  Spread(const Selection& where, const Shape& shape, Scalar value)
+      : SelectionOperator(where, shape), background(value) {}
 
   void run(const Inputs& in, const Arrays& out) const override {
-    out[0].fill(0);
+    if (selection.shape.elements() < result.elements()) out[0].fill(background);
     paste(in[0], selection, out[0]);
   }
   void gradient(Backward& b) const override { b.give(0, select(b.head(), selection)); }
@@ -80,15 +77,6 @@ struct Replace : SelectionOperator {
     if (b.wants(1)) b.give(1, select(b.head(), selection));
   }
 };
-
-void check_fits(const Shape& values, const Shape& selection) {
-  for (int i = 1; i <= values.rank(); ++i) {
-    const int64_t extent = values[values.rank() - i];
-    require(extent == 1 || (i <= selection.rank() && extent == selection[selection.rank() - i]),
-            "values of shape ", values, " cannot be broadcast to the selection's shape ",
-            selection);
-  }
-}
 
 }  // namespace
 
@@ -140,6 +128,13 @@ Selection Selection::of(const Shape& array, Span<mxl_index> index) {
   return result;
 }
 
+Selection Selection::narrowed(int axis, int64_t start, int64_t count) const {
+  Selection result = *this;
+  result.shape[axis] = count;
+  result.layout.offset += start * layout.strides[axis];
+  return result;
+}
+
 bool Selection::is_contiguous() const {
   int64_t stride = 1;
   for (int i = shape.rank() - 1; i >= 0; stride *= shape[i--]) {
@@ -153,13 +148,28 @@ Array select(const Array& x, const Selection& selection) {
   return invoke(make_op<Select>("indexing", selection, selection.shape), {x});
 }
 
-Array spread(const Array& values, const Selection& selection, const Shape& shape) {
-  return invoke(make_op<Spread>("indexing", selection, shape), {values});
+Array spread(const Array& values, const Selection& selection, const Shape& shape,
+             Scalar background) {
+  return invoke(make_op<Spread>("indexing", selection, shape, background), {values});
 }
 
 Array replaced(const Array& x, const Selection& selection, const Array& values) {
   check_fits(values.shape(), selection.shape);
   return invoke(make_op<Replace>("assignment", selection, x.shape()), {x, values});
+}
+
+void paste(const Array& values, const Selection& selection, const Array& target) {
+  copy_strided(selection.shape, values, Layout::broadcast(values.shape(), selection.shape.rank()),
+               target, selection.layout);
+}
+
+void check_fits(const Shape& values, const Shape& selection) {
+  for (int i = 1; i <= values.rank(); ++i) {
+    const int64_t extent = values[values.rank() - i];
+    require(extent == 1 || (i <= selection.rank() && extent == selection[selection.rank() - i]),
+            "values of shape ", values, " cannot be broadcast to the selection's shape ",
+            selection);
+  }
 }
 
 void write_selection(Array& target, const Selection& selection, const Array& values) {
