@@ -21,7 +21,13 @@ enum class Computes : uint8_t {
 };
 
 // What gradient() reads, and so what the tape keeps.
-enum class Keeps : uint8_t { nothing, inputs, outputs, everything };
+enum class Keeps : uint8_t {
+  nothing,
+  inputs,
+  outputs,
+  inputs_and_later_outputs,  // all but the first output
+  everything,
+};
 
 enum class Role : uint8_t {
   data,   // has the operator's dtype, and a gradient
@@ -41,6 +47,9 @@ struct Traits {
   bool partial_shapes = false;
   // run() cannot fail once it has begun to write, and an output may be exactly an input.
   bool in_place = false;
+  // Each output element comes from the input elements at its position, broadcast as in NumPy, so
+  // that the order of the axes makes no difference.
+  bool elementwise = false;
   // compute() only calls other operators, and the tape records those instead.
   bool composite = false;
   // compute() finds the outputs' types, so inference serves graphs alone and may leave some open.

@@ -46,6 +46,8 @@ void Setup::parse(Operator& op, int num_inputs, Span<mxl_attr> attrs) {
 }
 
 void Setup::adopt(Operator& op, int num_inputs) {
+  op.roles.clear();  // it may be a changed copy of another
+  op.num_outputs = op.num_visible = 0;
   Setup setup(op, num_inputs, {}, nullptr);
   setup.fields_are_set_ = true;
   setup.run();

@@ -46,13 +46,13 @@ void record(const Operator& op, const Inputs& in, Arrays& out) {
   node->op = Op::share(&op);
   node->training = mode().training;
   for (const Array& x : in) {
-    auto& input =
-        node->inputs.emplace_back(x, keeps == Keeps::inputs || keeps == Keeps::everything);
+    auto& input = node->inputs.emplace_back(x, keeps != Keeps::nothing && keeps != Keeps::outputs);
     input.node = Ref<TapeNode>::share(tape_node(x));
     input.output = x.origin.output;
   }
   for (int i = 0; i < out.size(); ++i) {
-    node->outputs.emplace_back(out[i], keeps == Keeps::outputs || keeps == Keeps::everything);
+    const bool is_kept = keeps == Keeps::inputs_and_later_outputs ? i > 0 : keeps >= Keeps::outputs;
+    node->outputs.emplace_back(out[i], is_kept);
     out[i].origin = {node, i};
   }
 }

@@ -11,7 +11,6 @@ namespace mxl {
 namespace {
 
 // A strip of a stays in the first-level cache while a block of b streams from the second.
-constexpr int64_t kBlockBytes = kRegisters == 32 ? 512 << 10 : 256 << 10;
 constexpr int64_t kBlockDepth = 512;
 constexpr int64_t kRowsTransposedAtOnce = 8 * kTileRows;
 
@@ -39,27 +38,26 @@ void pack_panels(Matrix<T> b, int64_t k, int64_t n, T* packed) {
   }
 }
 
-// All rows of a, times the block of b that `strip` describes.
+// Rows of a, times the block of b that `strip` describes.
 template <class T>
-void multiply_block(Strip<T> strip, Matrix<T> a, int64_t m, const Epilogue<T>* epilogue) {
-  T* const c = strip.c;
+void multiply_block(Strip<T>& strip, Matrix<T> a, int64_t first_row, int64_t rows,
+                    int64_t c_stride) {
   strip.a_step = a.column_stride;
-  for (int64_t row = 0; row < m; row += strip.rows) {
-    // Two middling strips are faster than a full one and a very short one.
-    const int64_t left = m - row;
-    strip.rows = left <= kTileRows ? left : left < 2 * kTileRows ? (left + 1) / 2 : kTileRows;
-    for (int r = 0; r < strip.rows; ++r) strip.a[r] = a.at(row + r, 0);
-    strip.c = c + row * strip.c_stride;
-    Epilogue<T> shifted;
-    if (epilogue) shifted = epilogue->from(row * strip.c_stride, 0);
-    strip.epilogue = epilogue ? &shifted : nullptr;
+  for (int64_t row = 0; row < rows; row += strip.rows) {
+    strip.rows = strip_rows(rows - row);
+    for (int r = 0; r < strip.rows; ++r) {
+      strip.a[r] = a.at(row + r, 0);
+      strip.c_offsets[r] = (first_row + row + r) * c_stride;
+    }
     multiply_strip(strip);
   }
 }
 
 template <class T>
 void serial_gemm(const Gemm<T>& p) {
-  const int64_t depth_blocks = std::max<int64_t>(1, ceil_div(p.k, kBlockDepth));
+  // Whole panels lie one after another, so the next block of packed weights can be prefetched.
+  const int64_t most_depth = p.packed_b ? kBlockBytes / (kPanelWidth<T> * sizeof(T)) : kBlockDepth;
+  const int64_t depth_blocks = std::max<int64_t>(1, ceil_div(p.k, most_depth));
   const int64_t depth = std::max<int64_t>(1, ceil_div(p.k, depth_blocks));
   const int64_t panels = kBlockBytes / (depth * kPanelWidth<T> * sizeof(T));
   const int64_t width = std::max<int64_t>(1, panels) * kPanelWidth<T>;
@@ -71,9 +69,11 @@ void serial_gemm(const Gemm<T>& p) {
   if (transposes_a) a_block = Scratch<T>(rows_at_once * depth);
 
   Strip<T> strip;
-  strip.c_stride = p.c_stride;
   for (int64_t column = 0; column < p.n; column += width) {
     strip.columns = std::min(width, p.n - column);
+    strip.c = p.c + column;
+    strip.prefetch_step = 0;
+    const Epilogue<T> epilogue = p.epilogue.from(column, column);
     for (int64_t block = 0; block < depth_blocks; ++block) {
       const int64_t first = block * depth;
       strip.depth = std::min(depth, p.k - first);
@@ -84,17 +84,18 @@ void serial_gemm(const Gemm<T>& p) {
       if (!p.packed_b) {
         pack_panels(p.b.from(first, column), strip.depth, strip.columns, b_block.data());
       }
-      const bool finishes = block == depth_blocks - 1 && !p.epilogue.is_empty();
+      if (p.packed_b && depth_blocks == 1 && p.m > kTileRows && column + width < p.n) {
+        strip.prefetch_block(strip.b + width * p.k, p.m);
+      }
+      strip.epilogue = block == depth_blocks - 1 && !epilogue.is_empty() ? &epilogue : nullptr;
       for (int64_t row = 0; row < p.m; row += rows_at_once) {
-        const int64_t rows = std::min(rows_at_once, p.m - row), offset = row * p.c_stride + column;
+        const int64_t rows = std::min(rows_at_once, p.m - row);
         Matrix<T> a = p.a.from(row, first);
         if (transposes_a) {
           transpose<kIsa>(a.data, a.column_stride, a_block.data(), depth, strip.depth, rows);
           a = {a_block.data(), depth, 1};
         }
-        strip.c = p.c + offset;
-        const Epilogue<T> epilogue = p.epilogue.from(offset, column);
-        multiply_block(strip, a, rows, finishes ? &epilogue : nullptr);
+        multiply_block(strip, a, row, rows, p.c_stride);
       }
     }
   }

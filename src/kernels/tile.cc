@@ -23,12 +23,15 @@ template <class T, int rows, int vectors>
 MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64_t column) {
   constexpr int64_t width = std::min(vectors, kTileVectors) * kLanes<T>;
   const int64_t panel_size = strip.b_depth * kPanelWidth<T>, step = strip.a_step;
-  const T* b = strip.b + column * strip.b_depth + strip.b_first_row * width;
+  const T* panel = strip.b + column * strip.b_depth + strip.b_first_row * width;
   const T* a[rows];
   MXL_UNROLL for (int r = 0; r < rows; ++r) a[r] = strip.a[r];
-  for (int64_t segment = 0; segment < strip.segments; ++segment) {
-    int64_t k = strip.segment_offsets[segment];
-    _Pragma("GCC unroll 2") for (const T* end = b + strip.depth * width; b != end; b += width) {
+  uintptr_t prefetch = strip.prefetch;
+  const int64_t prefetch_step = strip.prefetch_step;
+  for (int64_t s = 0; s < strip.num_segments; ++s) {
+    int64_t k = strip.segments[s].a_offset;
+    const T* b = panel + strip.segments[s].b_row * width;
+    for (const T* end = b + strip.depth * width; b != end; b += width, k += step) {
       Lanes<T> row[vectors];
       MXL_UNROLL for (int v = 0; v < vectors; ++v) {
         row[v] = load(b + v / kTileVectors * panel_size + v % kTileVectors * kLanes<T>);
@@ -37,9 +40,11 @@ MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, 
         const Lanes<T> factor = a[r][k];
         MXL_UNROLL for (int v = 0; v < vectors; ++v) sums.at[r][v] += factor * row[v];
       }
-      k += step;
+      __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+      prefetch += prefetch_step;
     }
   }
+  strip.prefetch = prefetch;
 }
 
 // The steps of finish(), each tested once for the whole tile.
@@ -47,9 +52,9 @@ template <class T, int rows, int vectors>
 MXL_INLINE void write(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64_t column) {
   using V = Lanes<T>;
   T* c = strip.c + column;
-  const int64_t stride = strip.c_stride;
+  const int64_t* offsets = strip.c_offsets;
   const auto add = [&](const T* more) __attribute__((always_inline)) {
-    sums.update([&](V x, int r, int j) { return x + load(more + r * stride + j); });
+    sums.update([&](V x, int r, int j) { return x + load(more + offsets[r] + j); });
   };
   if (strip.accumulate) add(c);
   if (const Epilogue<T>* e = strip.epilogue) {
@@ -63,7 +68,7 @@ MXL_INLINE void write(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64
     if (e->low != -e->kUnbounded) sums.update([&](V x, int, int) { return at_least(x, e->low); });
     if (e->high != e->kUnbounded) sums.update([&](V x, int, int) { return at_most(x, e->high); });
   }
-  sums.update([&](V x, int r, int j) { return store(c + r * stride + j, x), x; });
+  sums.update([&](V x, int r, int j) { return store(c + offsets[r] + j, x), x; });
 }
 
 template <class T>
@@ -71,13 +76,31 @@ __attribute__((noinline)) void write_ragged(const T* sums, const Strip<T>& strip
   const int64_t columns = strip.columns - column, width = panel_width<T>(columns);
   for (int r = 0; r < strip.rows; ++r) {
     for_each_vector<T>(columns, [&](int64_t j, auto count) {
-      const int64_t offset = r * strip.c_stride + column + j;
+      const int64_t offset = strip.c_offsets[r] + column + j;
       Lanes<T> x = load(sums + r * width + j);
       if (strip.accumulate) x += load(strip.c + offset, count);
       if (strip.epilogue) x = finish(x, *strip.epilogue, offset, column + j, count);
       store(strip.c + offset, x, count);
     });
   }
+}
+
+template <class T, int vectors>
+__attribute__((noinline, flatten)) void depthwise_tile(const Strip<T>& strip, int64_t column) {
+  Sums<T, kTileRows, vectors> sums{};
+  const T* a[kTileRows];
+  MXL_UNROLL for (int r = 0; r < kTileRows; ++r) a[r] = strip.a[r];
+  for (int64_t s = 0; s < strip.num_segments; ++s) {
+    const int64_t k = strip.segments[s].a_offset + column;
+    const T* b = strip.b + strip.segments[s].b_row * strip.columns + column;
+    MXL_UNROLL for (int v = 0; v < vectors; ++v) {
+      const Lanes<T> weight = load(b + v * kLanes<T>);
+      MXL_UNROLL for (int r = 0; r < kTileRows; ++r) {
+        sums.at[r][v] += load(a[r] + k + v * kLanes<T>) * weight;
+      }
+    }
+  }
+  write(sums, strip, column);
 }
 
 template <class T, int rows, int vectors>
@@ -127,6 +150,35 @@ void multiply_strip(const Strip<T>& strip) {
 }
 template void multiply_strip(const Strip<float>&);
 template void multiply_strip(const Strip<double>&);
+
+template <class T>
+void multiply_depthwise(Strip<T>& strip) {
+  // A short strip does its last row several times over.
+  std::fill(strip.a + strip.rows, strip.a + kTileRows, strip.a[strip.rows - 1]);
+  std::fill(strip.c_offsets + strip.rows, strip.c_offsets + kTileRows,
+            strip.c_offsets[strip.rows - 1]);
+  int64_t column = 0;
+  for (; column + kPanelWidth<T> <= strip.columns; column += kPanelWidth<T>) {
+    depthwise_tile<T, kTileVectors>(strip, column);
+  }
+  for (; column + kLanes<T> <= strip.columns; column += kLanes<T>) {
+    depthwise_tile<T, 1>(strip, column);
+  }
+  const int count = strip.columns - column;
+  if (count == 0) return;
+  T sums[kTileRows * kLanes<T>];
+  for (int r = 0; r < strip.rows; ++r) {
+    Lanes<T> sum = 0;
+    for (const Segment* s = strip.segments; s < strip.segments + strip.num_segments; ++s) {
+      sum += load(strip.a[r] + s->a_offset + column, count) *
+             load(strip.b + s->b_row * strip.columns + column, count);
+    }
+    store(sums + r * kLanes<T>, sum);
+  }
+  write_ragged(sums, strip, column);
+}
+template void multiply_depthwise(Strip<float>&);
+template void multiply_depthwise(Strip<double>&);
 
 }  // namespace MXL_ISA
 }  // namespace mxl

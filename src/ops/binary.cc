@@ -16,7 +16,7 @@ struct BinaryFormula {
 
   void set_traits(Traits& traits) const {
     traits.computes = Computes::any;
-    traits.partial_shapes = traits.in_place = true;
+    traits.partial_shapes = traits.in_place = traits.elementwise = true;
     traits.zero_gradient = reads == Reads::no_gradient;
     traits.keeps = reads == Reads::input ? Keeps::inputs : Keeps::nothing;
   }

@@ -53,12 +53,8 @@ struct BatchDot : Product {
                        n};
       };
       if (batch == 1) return gemm_with_weights(problem(0), b);
-      // Threads take whole products while there are enough to go round, then share each one.
-      const int64_t shared = batch % max_threads();
-      parallel_for(batch - shared, 64 + m * n * (k + 4) / 6.0, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) MXL_KERNEL(gemm, T)(problem(i));
-      });
-      for (int64_t i = batch - shared; i < batch; ++i) MXL_KERNEL(gemm, T)(problem(i));
+      for_each_product(batch, 64 + m * n * (k + 4) / 6.0,
+                       [&](int64_t i) { MXL_KERNEL(gemm, T)(problem(i)); });
     });
   }
 
@@ -113,6 +109,14 @@ const bool registered[] = {
 };
 
 }  // namespace
+
+void for_each_product(int64_t batch, double cost, FunctionRef<void(int64_t)> product) {
+  const int64_t shared = batch % max_threads();
+  parallel_for(batch - shared, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) product(i);
+  });
+  for (int64_t i = batch - shared; i < batch; ++i) product(i);
+}
 
 template <class T>
 void gemm_with_weights(Gemm<T> p, const Array& weights) {

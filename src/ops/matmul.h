@@ -11,6 +11,10 @@ Matrix<T> matrix(const T* data, int64_t stored_columns, bool transposed = false)
   return transposed ? Matrix<T>{data, 1, stored_columns} : Matrix<T>{data, stored_columns, 1};
 }
 
+// Calls `product` for each of a batch. Threads take whole products while there are enough to go
+// round, and then share each one.
+void for_each_product(int64_t batch, double cost, FunctionRef<void(int64_t)> product);
+
 // Runs a product whose b lies in the array `weights`. If the same values are used again, their
 // packed form is kept with the storage.
 template <class T>

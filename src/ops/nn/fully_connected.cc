@@ -1,11 +1,13 @@
 #include "ops/matmul.h"
+#include "ops/nn/fusion.h"
 
 namespace mxl {
 namespace {
 
-struct FullyConnected : Operator {
+struct FullyConnected : Operator, Fusable {
   int64_t num_hidden = 0;
   bool no_bias = false, flatten = true;
+  Fusion steps;
 
   void configure(Setup& s) override {
     s.required("num_hidden", num_hidden, "The number of outputs for each sample.");
@@ -14,8 +16,21 @@ struct FullyConnected : Operator {
     s.check(num_hidden > 0, "num_hidden must be positive, not ", num_hidden);
     s.input("data");
     s.input("weight");
-    s.input("bias", !no_bias);
+    fusion().declare(s);
     s.traits.partial_shapes = true;
+  }
+
+  Fusion fusion() const override {
+    Fusion all = steps;
+    all.bias = !no_bias;
+    return all;
+  }
+
+  Op fused(const Fusion& all) const override {
+    FullyConnected copy = *this;
+    copy.steps = all;
+    copy.no_bias = !all.bias;
+    return make_op<FullyConnected>(name, copy);
   }
 
   // The data as a matrix: its samples and its features.
@@ -44,17 +59,16 @@ struct FullyConnected : Operator {
                       matrix(in[1].data<T>(), data[1], true),
                       out[0].mutable_data<T>(),
                       num_hidden};
-      if (!no_bias) problem.epilogue.bias = in[2].data<T>();
+      problem.epilogue = fusion().epilogue<T>(in);
       gemm_with_weights(problem, in[1]);
     });
   }
 
   void gradient(Backward& b) const override {
     const Shape data = matrix_shape(b.in(0).shape());
-    const Array head = reshape(b.head(), {data[0], num_hidden});
+    const Array head = reshape(fusion().backward(b, b.out().rank() - 1), {data[0], num_hidden});
     if (b.wants(0)) b.give(0, reshape(matmul(head, b.in(1)), b.in(0).shape()));
     if (b.wants(1)) b.give(1, matmul(head, reshape(b.in(0), data), true));
-    if (!no_bias && b.wants(2)) b.give(2, reshape(sum_to(head, {num_hidden}), b.in(2).shape()));
   }
 };
 
