@@ -1,0 +1,75 @@
+#include "kernels/softmax.h"
+
+#include "kernels/lines.h"
+
+namespace mxl {
+namespace {
+
+constexpr double kCost = 5;
+
+// Shorter than exp, since it cannot overflow and gives zero in place of most subnormals.
+MXL_INLINE Floats exp_of_negative(Floats x) {
+  const auto [exponent, fraction] = exp_parts(at_least(x, -88));
+  const Floats scale = power_of_two(exponent);
+  return fraction * scale + scale;
+}
+MXL_INLINE Doubles exp_of_negative(Doubles x) { return exp(x); }
+
+// Shortens a row to the part that counts, and clears the rest of its result.
+template <class T>
+void apply_length(Row<T>& row, const int64_t* lengths, T* result) {
+  if (!lengths) return;
+  const int64_t length = std::clamp<int64_t>(lengths[row.index], 0, row.length);
+  std::fill(result + row.first + length, result + row.first + row.length, 0);
+  row.length = length;
+}
+template <class T>
+void apply_length(Columns<T>&, const int64_t*, T*) {}
+
+}  // namespace
+
+template <Isa, class T>
+void softmax(const Softmax<T>& p, const T* x, T* y) {
+  using V = Lanes<T>;
+  const T sign = p.scale < 0 ? -1 : 1;
+  Lines<T>{p.extents}.for_each(kCost, [=](auto line) {
+    apply_length(line, p.lengths, y);
+    const V scale = p.scale, direction = sign;
+    const auto top = line.max([&](auto at) { return at.load(x) * direction; });
+    const auto pivot = line.map([&](V v) { return v * direction; }, top);
+    const auto shifted = [&](auto at) { return (at.load(x) - at(pivot)) * scale; };
+    if (p.is_log) {
+      const auto total = line.sum([&](auto at) { return exp_of_negative(shifted(at)); });
+      const auto offset = line.map([](V v) { return log(v); }, total);
+      return line.for_each([&](auto at) { at.store(y, shifted(at) - at(offset)); });
+    }
+    const auto total = line.sum([&](auto at) {
+      const V power = exp_of_negative(shifted(at));
+      at.store(y, power);
+      return power;
+    });
+    const auto factor = line.map([](V v) { return 1 / v; }, total);
+    line.for_each([&](auto at) { at.store(y, at.load(y) * at(factor)); });
+  });
+}
+MXL_BUILD_FLOAT_KERNELS(softmax);
+
+template <Isa, class T>
+void softmax_gradient(const Softmax<T>& p, const T* y, const T* head, T* gradient) {
+  Lines<T>{p.extents}.for_each(kCost, [=](auto line) {
+    apply_length(line, p.lengths, gradient);
+    const Lanes<T> scale = p.scale;
+    if (p.is_log) {
+      const auto total = line.sum([&](auto at) { return at.load(head); });
+      return line.for_each([&](auto at) {
+        at.store(gradient, (at.load(head) - exp_of_negative(at.load(y)) * at(total)) * scale);
+      });
+    }
+    const auto total = line.sum([&](auto at) { return at.load(head) * at.load(y); });
+    line.for_each(
+        [&](auto at) { at.store(gradient, (at.load(head) - at(total)) * at.load(y) * scale); });
+  });
+}
+MXL_BUILD_FLOAT_KERNELS(softmax_gradient);
+
+}  // namespace mxl
