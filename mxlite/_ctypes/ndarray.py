@@ -178,6 +178,12 @@ class NDArrayBase:
     def handle(self) -> int:
         return self._handle
 
+    def _adopt(self, source: NDArrayBase) -> None:
+        """Move the handle of `source` into this array, which has none yet."""
+        if self._handle:
+            refuse("an NDArray", "initialised once", self)
+        self._handle, source._handle = source._handle, 0
+
     def _info(self) -> ArrayInfo:
         info = ArrayInfo()
         if status := lib.mxl_array_inspect(self._handle, byref(info)):

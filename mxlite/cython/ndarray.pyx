@@ -283,6 +283,12 @@ cdef class NDArrayBase:
     def handle(self):
         return <size_t>self.array
 
+    def _adopt(self, NDArrayBase source not None):
+        """Move the handle of `source` into this array, which has none yet."""
+        if self.array:
+            _arguments.refuse("an NDArray", "initialised once", self)
+        self.array, source.array = source.array, NULL
+
     @property
     def shape(self):
         cdef mxl_array_info info = inspect(self)
