@@ -114,7 +114,7 @@ struct Tile : Operator {
   void configure(Setup& s) override {
     s.input("data");
     s.required("reps", reps, "How many copies go along each axis, aligned with the last axes.");
-    for (int64_t count : reps) s.check(count >= 0, "reps ", reps, " has a negative count");
+    for (int64_t count : reps) s.check(count > 0, "reps must be positive, unlike ", reps);
     s.traits.computes = Computes::any;
     s.traits.composite = s.traits.partial_shapes = true;
   }

@@ -112,6 +112,7 @@ struct DepthAndSpace : Operator {
   void infer_shapes(Shapes& s) const override {
     s.has_rank(0, 4, 4);
     const Shape& x = s.in();
+    require(x.elements(1, 4) > 0, "the images of the shape ", x, " are empty");
     const int64_t area = extent_product(block, block);
     if (to_space) {
       require(x[1] % area == 0, "block_size squared, ", area, ", must divide the channels of ", x);
