@@ -1,6 +1,11 @@
 """The operators that are also methods, of arrays and of symbols."""
 
+from numbers import Integral
+from typing import Any
+
+from ._arguments import extents
 from ._records import _all_names
+from .base import MXValueError
 
 _NAMES = """
     abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
@@ -12,3 +17,16 @@ _NAMES = """
     tanh tile topk transpose trunc zeros_like
 """.split()  # noqa: SIM905
 METHODS = [name for name in _NAMES if name in _all_names()]
+
+
+def split_attributes(indices_or_sections: Any, axis: int, squeeze_axis: bool) -> dict[str, Any]:
+    """The attributes of the operator _split_v2, from the arguments of the method split_v2."""
+    is_count = isinstance(indices_or_sections, Integral)
+    if is_count and indices_or_sections < 1:
+        raise MXValueError(f"an axis cannot be split into {indices_or_sections} parts")
+    return {
+        "indices": [] if is_count else [0, *extents(indices_or_sections)],
+        "axis": axis,
+        "squeeze_axis": squeeze_axis,
+        "sections": indices_or_sections if is_count else 0,
+    }

@@ -4,14 +4,34 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _frontend
 from .._cached_op import CachedOp
-from . import _internal, contrib, image, linalg, op, random
+from . import (
+    _internal,
+    arithmetic,
+    arrangement,
+    contrib,
+    creation,
+    image,
+    linalg,
+    ndarray,
+    op,
+    random,
+    sparse,
+    utils,
+)
+from .arithmetic import *
+from .arrangement import *
 from .creation import *
 from .function import add_functions
-from .ndarray import NDArray, waitall
+from .ndarray import _DTYPE_MX_TO_NP, _DTYPE_NP_TO_MX, _GRAD_REQ_MAP, NDArray, waitall
 from .utils import load, load_frombuffer, save
 
 invoke = _frontend.ndarray.invoke
 add_functions(globals(), "")
+
+# Programs also import these from the submodules in which MXNet defines them.
+for _module in arithmetic, arrangement, creation:
+    vars(ndarray).update({name: getattr(_module, name) for name in _module.__all__})
+vars(utils).update({name: getattr(creation, name) for name in ("array", "empty", "zeros")})
 
 if TYPE_CHECKING:
 

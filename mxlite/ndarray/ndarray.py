@@ -4,18 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from ctypes import byref, c_int, c_int64
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from .. import _fluent, _frontend, autograd
-from .._arguments import extents, refuse
+from .._arguments import DTYPES, dtype_code, extents, refuse
+from .._cached_op import CachedOp
 from .._library import check, lib, new_handle
 from ..base import MXTypeError, MXValueError, UnsupportedError
 from ..context import Context
-from . import _internal, op
+from . import _internal, arrangement, indexing, op, utils
 
 _wrap = _frontend.ndarray.wrap
+_CASTS = [CachedOp("Cast", 1, dtype=dtype) for dtype in DTYPES]
+
+# Names that programs import from MXNet's module of this name.
+py_slice = slice
+_DTYPE_MX_TO_NP = {-1: None, **dict(enumerate(DTYPES))}
+_DTYPE_NP_TO_MX = {dtype: code for code, dtype in _DTYPE_MX_TO_NP.items()}
+_GRAD_REQ_MAP = {"null": 0, "write": 1, "add": 3}
+_STORAGE_TYPE_STR_TO_ID = {"undefined": -1, "default": 0, "row_sparse": 1, "csr": 2}
 
 
 def waitall() -> None:
@@ -35,8 +44,10 @@ class NDArray(_frontend.ndarray.NDArrayBase):
     stype = "default"
     writable = True
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise MXTypeError("make an NDArray with nd.array, nd.zeros or an operator")
+    def __init__(self, handle: Any, writable: bool = True) -> None:
+        # MXNet's pickles call NDArray(None), and then __setstate__.
+        if handle is not None or not writable:
+            raise MXTypeError("make an NDArray with nd.array, nd.zeros or an operator")
 
     if TYPE_CHECKING:
 
@@ -70,6 +81,15 @@ class NDArray(_frontend.ndarray.NDArrayBase):
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.asnumpy(), *self._device)
 
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        self._adopt(utils.load_pickled(state["handle"]))
+
+    def __copy__(self) -> NDArray:
+        return self.detach().copy()
+
+    def __deepcopy__(self, memo: Any) -> NDArray:
+        return self.__copy__()
+
     def asscalar(self) -> Any:
         """The only element, as a NumPy scalar."""
         if self.size != 1:
@@ -94,11 +114,63 @@ class NDArray(_frontend.ndarray.NDArrayBase):
         shape = extents(shape)
         check(lib.mxl_array_set_shape(self.handle, (c_int64 * len(shape))(*shape), len(shape)))
 
-    def _get_advanced(self, key: Any) -> NDArray:
-        raise UnsupportedError("advanced indexing is not supported")
+    def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:
+        """Insert an axis of length 1. With `inplace` the result is a view, else a copy."""
+        if not inplace:
+            return op.expand_dims(self, axis=axis)
+        (place,) = arrangement.checked_axes(axis, self.ndim + 1)
+        return self[(slice(None),) * place + (None,)]
 
-    def _set_advanced(self, key: Any, value: Any) -> None:
-        raise UnsupportedError("advanced indexing is not supported")
+    def flatten(self, inplace: bool = False) -> NDArray:
+        """Merge all axes but the first. With `inplace` the result is a view, else a copy."""
+        return self.reshape(0, -1) if inplace and self.size else op.flatten(self)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False) -> NDArray:
+        """Remove axes of length 1. With `inplace` the result is a view, else a copy."""
+        if not inplace:
+            return op.squeeze(self) if axis is None else op.squeeze(self, axis=axis)
+        ones = [i for i, extent in enumerate(self.shape) if extent == 1]
+        removed = ones if axis is None else arrangement.checked_axes(axis, self.ndim)
+        if not set(removed) <= set(ones):
+            raise MXValueError(f"axis {axis} of the shape {self.shape} does not have length 1")
+        return self[tuple(0 if i in removed else slice(None) for i in range(self.ndim))]
+
+    def broadcast_to(self, shape: Any) -> NDArray:
+        """Repeat axes of length 1 to reach a shape, which may have more axes in front."""
+        shape = extents(shape)
+        missing = len(shape) - self.ndim
+        return op.broadcast_to(self[(None,) * missing] if missing > 0 else self, shape=shape)
+
+    def broadcast_like(self, other: NDArray) -> NDArray:
+        """As broadcast_to, with the shape of another array."""
+        return op.broadcast_like(self[(None,) * (other.ndim - self.ndim)], other)
+
+    split_v2 = arrangement.split_v2
+
+    # ---- Indexing ----
+
+    _get_advanced = indexing.get_item
+    _set_advanced = indexing.set_item
+
+    def slice_assign(self, rhs: NDArray, begin: Any, end: Any, step: Any) -> NDArray:
+        """Write an array over the elements that nd.slice would select, and return this one."""
+        return _internal._slice_assign(self, rhs, begin=begin, end=end, step=step, out=self)
+
+    def slice_assign_scalar(self, value: Any, begin: Any, end: Any, step: Any) -> NDArray:
+        """As slice_assign, with a number."""
+        return _internal._slice_assign_scalar(self, value, begin, end, step, out=self)
+
+    def _at(self, idx: int) -> NDArray:
+        return self[idx]
+
+    def _slice(self, start: int | None, stop: int | None) -> NDArray:
+        return self[start:stop]
+
+    def _full(self, value: Any) -> NDArray:
+        return _internal._set_value(value, self)
+
+    def _sync_copyfrom(self, source_array: Any) -> None:
+        _frontend.ndarray.from_numpy(np.asarray(source_array, self.dtype)).copyto(self)
 
     # ---- Copies ----
 
@@ -111,9 +183,8 @@ class NDArray(_frontend.ndarray.NDArrayBase):
 
     def astype(self, dtype: Any, copy: bool = True) -> NDArray:
         """The elements in another dtype; without `copy`, this array if it has that one already."""
-        if not copy and np.dtype(dtype) == self.dtype:
-            return self
-        return op.cast(self, dtype=np.dtype(dtype))
+        code = dtype_code(dtype)
+        return self if not copy and DTYPES[code] is self.dtype else _CASTS[code](self)
 
     def copy(self) -> NDArray:
         return op.identity(self)
@@ -137,6 +208,12 @@ class NDArray(_frontend.ndarray.NDArrayBase):
         check_dense(stype)
         return self.copy()
 
+    def as_nd_ndarray(self) -> NDArray:
+        return self
+
+    def as_np_ndarray(self) -> NoReturn:
+        raise UnsupportedError("the arrays of mx.np are not supported")
+
     # ---- Autograd ----
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
@@ -155,6 +232,14 @@ class NDArray(_frontend.ndarray.NDArrayBase):
         previous = c_int()
         check(lib.mxl_autograd_fresh(self.handle, value, byref(previous)))
         return bool(previous.value)
+
+    @property
+    def _fresh_grad(self) -> bool:
+        return self._exchange_fresh_grad()
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, state: bool) -> None:
+        self._exchange_fresh_grad(bool(state))
 
     def _is_tracked(self) -> bool:
         return bool(lib.mxl_autograd_is_tracked(self.handle))

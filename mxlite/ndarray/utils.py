@@ -11,7 +11,7 @@ import io
 import math
 import struct
 from collections.abc import Mapping
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from .._arguments import DTYPES, dtype_code, refuse
 from .._files import Path, atomic_write
 from .._library import MAX_RANK
 from ..base import MXValueError, UnsupportedError
-from .ndarray import NDArray
+
+if TYPE_CHECKING:
+    from .ndarray import NDArray
 
 _FILE_MAGIC = 0x112
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA  # V3 has NumPy's meaning of an empty shape
@@ -36,7 +38,7 @@ def save(fname: Path, data: Any) -> None:
         if not isinstance(name, str):
             refuse("the name of a saved array", "a string", name)
     for x in arrays:
-        if not isinstance(x, NDArray):
+        if not isinstance(x, _frontend.ndarray.NDArrayBase):
             refuse("what is saved", "an NDArray, or a list or dict of them", x)
     with atomic_write(fname) as file:
         file.write(struct.pack("<QQQ", _FILE_MAGIC, 0, len(arrays)))
@@ -60,6 +62,11 @@ def load_frombuffer(buf: bytes) -> Any:
     return _Reader(io.BytesIO(buf), "the buffer").read_file()
 
 
+def load_pickled(state: bytes) -> NDArray:
+    """Read the one array that MXNet puts in a pickle."""
+    return _Reader(io.BytesIO(state), "the pickle").read_array()
+
+
 class _Reader:
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file, self._name = file, name
@@ -69,7 +76,7 @@ class _Reader:
     def read_file(self) -> Any:
         magic, _, count = self._unpack("QQQ")
         self._require(magic == _FILE_MAGIC, "it does not begin like one")
-        arrays = [self._read_array() for _ in range(count)]
+        arrays = [self.read_array() for _ in range(count)]
         (count,) = self._unpack("Q")
         self._require(count in (0, len(arrays)), f"it has {len(arrays)} arrays but {count} names")
         names = [self._read_name() for _ in range(count)]
@@ -90,7 +97,7 @@ class _Reader:
     def _read_name(self) -> str:
         return self._take(*self._unpack("Q")).decode(errors="replace")
 
-    def _read_array(self) -> NDArray:
+    def read_array(self) -> NDArray:
         (version,) = self._unpack("I")
         if version in (_V2, _V3) and self._unpack("i") != (0,):
             raise UnsupportedError(f"{self._name} holds a sparse array, which is not supported")

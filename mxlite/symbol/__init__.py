@@ -6,6 +6,7 @@ from .._cached_op import CachedOp
 from . import _internal, contrib, image, linalg, op, random
 from .creation import *
 from .function import add_functions, invoke
+from .sections import split_v2
 from .serialization import load, load_json
 from .symbol import Group, Symbol, Variable, var
 
