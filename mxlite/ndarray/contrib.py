@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ._adamw import *  # noqa: F403
 from .function import add_functions
 
 add_functions(globals(), "_contrib_")

@@ -31,7 +31,7 @@ class Rules {
         unbias1(h.t > 0 ? 1 / (1 - std::pow(h.beta1, h.t)) : 1),
         unbias2(h.t > 0 ? 1 / (1 - std::pow(h.beta2, h.t)) : 1),
         adam_lr(lr * unbias1 / std::sqrt(unbias2)),
- decays_new_weight(h.decays_new_weight) {}
+        decays_new_weight(h.decays_new_weight) {}
 
   V sgd(V w, V g) const { return w - lr * (clipped(g) + wd * w); }
 
