@@ -18,11 +18,13 @@ void naming(const Operator& op, Body body) {
   }
 }
 
-// Fills `out` with a blank array for each output.
-void infer_outputs(const Operator& op, const Inputs& in, Arrays& out) {
+// Fills `out` with a blank array for each output. With no inputs to go by, `targets` give the
+// types.
+void infer_outputs(const Operator& op, const Inputs& in, Arrays& out, Span<Array*> targets = {}) {
   check_input_count(op, in.size());
   for (int i = 0; i < op.num_outputs; ++i) out.emplace_back();
   if (op.traits.dynamic) return;
+  for (int i = 0; in.size() == 0 && i < targets.size(); ++i) out[i] = Array(targets[i]->type());
   SmallVector<Type*, 8> inputs, outputs;
   // Inference only writes what is unknown, and nothing about these is.
   for (const Array& x : in) inputs.push_back(const_cast<Type*>(&x.type()));
@@ -157,7 +159,7 @@ void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
             targets.size());
     for (const Array* target : targets) check_write(*target, in);
     Arrays out;
-    infer_outputs(op, in, out);
+    infer_outputs(op, in, out, targets);
     if (!op.traits.dynamic) check_targets(out, targets);
     if (can_write_directly(op, in, targets)) {
       for (int i = 0; i < targets.size(); ++i) out[i] = targets[i]->detached();

@@ -17,7 +17,7 @@ struct Source : Operator {
 
   // In a graph, 0 stands for an extent that follows from how the result is used.
   void infer_shapes(Shapes& s) const override {
-    if (s.in_graph && shape.empty()) return;
+    if (shape.empty() && (s.in_graph || s.out().has_rank())) return;
     Shape result(shape);
     for (int64_t& extent : result) {
       require(extent >= 0, "the shape ", shape, " has a negative extent");
