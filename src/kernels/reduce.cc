@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "kernels/simd.h"
+#include "kernels/simd_math.h"
 #include "platform/memory.h"
 #include "platform/parallel.h"
 
@@ -19,14 +19,24 @@ constexpr T identity() {
   if (reduction == Reduction::max)
     return Limits::has_infinity ? -Limits::infinity() : Limits::min();
   if (reduction == Reduction::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  return reduction == Reduction::product;
+  return of_parts(reduction) == Reduction::product;
+}
+
+// Reads elements, and turns them into what is combined.
+template <Reduction reduction, class T, class Count = std::true_type>
+MXL_INLINE Lanes<T> terms(const T* in, Count count = {}) {
+  const Lanes<T> x = load(in, count);
+  if (reduction == of_parts(reduction)) return x;
+  if (reduction == Reduction::square_sum) return x * x;
+  if (reduction == Reduction::abs_sum) return abs(x);
+  return select(x == x, x, identity<reduction, T>());
 }
 
 template <Reduction reduction, class V>
 MXL_INLINE V combine(V a, V b) {
-  if constexpr (reduction == Reduction::sum) {
+  if constexpr (of_parts(reduction) == Reduction::sum) {
     return a + b;
-  } else if constexpr (reduction == Reduction::product) {
+  } else if constexpr (of_parts(reduction) == Reduction::product) {
     return a * b;
   } else if constexpr (std::is_arithmetic_v<V>) {
     return b != b || (reduction == Reduction::max ? a < b : b < a) ? b : a;
@@ -48,13 +58,13 @@ Wide<T> reduce_run(const T* in, int64_t length) {
     Lanes<T> chains[kChains] = {start, start, start, start};
     for (; i + stride <= end; i += stride) {
       MXL_UNROLL for (int c = 0; c < kChains; ++c) {
-        chains[c] = combine<reduction>(chains[c], load(in + i + c * kLanes<T>));
+        chains[c] = combine<reduction>(chains[c], terms<reduction>(in + i + c * kLanes<T>));
       }
     }
     Lanes<T> all = combine<reduction>(combine<reduction>(chains[0], chains[1]),
                                       combine<reduction>(chains[2], chains[3]));
     for_each_vector<T>(end - i, [&](int64_t j, auto count) {
-      all = combine<reduction>(all, padded(load(in + i + j, count), count, start));
+      all = combine<reduction>(all, padded(terms<reduction>(in + i + j, count), count, start));
     });
     total = combine<reduction, Wide<T>>(total, fold_lanes(all, combine<reduction, Lanes<T>>));
     i = end;
@@ -77,9 +87,9 @@ void reduce_columns(const T* in, int64_t length, int64_t stride, int64_t columns
       for (; row + rows <= end; row += rows) {
         for_each_vector<T>(columns, [&](int64_t i, auto count) {
           const T* at = in + row * stride + i;
-          Lanes<T> x = load(at, count);
+          Lanes<T> x = terms<reduction>(at, count);
           MXL_UNROLL for (int r = 1; r < rows; ++r) {
-            x = combine<reduction>(x, load(at + r * stride, count));
+            x = combine<reduction>(x, terms<reduction>(at + r * stride, count));
           }
           store(recent + i, combine<reduction>(load(recent + i), x));
         });
@@ -130,7 +140,47 @@ void reduce_with(const T* in, AroundAxis extents, T* out) {
   if (!few_outputs || parts < 2) return reduce_parts<reduction>(in, extents, 1, out);
   Scratch<Wide<T>> partial(outer * parts * inner);
   reduce_parts<reduction>(in, extents, parts, partial.data());
-  reduce_parts<reduction>(partial.data(), {outer, parts, inner}, 1, out);
+  reduce_parts<of_parts(reduction)>(partial.data(), {outer, parts, inner}, 1, out);
+}
+
+// Positions within a stretch are counted in lanes of T, which holds them exactly.
+constexpr int kStretch = 256;
+
+template <class T>
+int64_t locate_in_run(const T* in, int64_t length, T value) {
+  Lanes<T> lanes{};
+  MXL_UNROLL for (int i = 0; i < kLanes<T>; ++i) lanes.v[i] = i;
+  for (int64_t first = 0; first < length; first += kStretch) {
+    Lanes<T> found = kStretch;
+    // Padding can only match after the element that is sought.
+    const int64_t size = std::min<int64_t>(kStretch, length - first);
+    for_each_vector<T>(size, [&](int i, auto count) {
+      const Lanes<T> x = load(in + first + i, count);
+      found = at_most(found, select((x == value) | (x != x), lanes + i, kStretch));
+    });
+    const int64_t position = fold_lanes(found, [](auto a, auto b) { return at_most(a, b); });
+    if (position < kStretch) return first + position;
+  }
+  return 0;
+}
+
+template <class T>
+void locate_in_columns(const T* in, int64_t length, int64_t stride, int64_t columns,
+                       const T* values, int64_t* positions) {
+  T found[kColumnsAtOnce];
+  // Going backwards leaves the first match.
+  for (int64_t first = (length - 1) / kStretch * kStretch; first >= 0; first -= kStretch) {
+    std::fill_n(found, round_up(columns, kLanes<T>), kStretch);
+    for (int row = std::min<int64_t>(kStretch, length - first) - 1; row >= 0; --row) {
+      for_each_vector<T>(columns, [&](int64_t i, auto count) {
+        const Lanes<T> x = load(in + (first + row) * stride + i, count);
+        store(found + i, select((x == load(values + i, count)) | (x != x), row, load(found + i)));
+      });
+    }
+    for (int64_t i = 0; i < columns; ++i) {
+      if (found[i] < kStretch) positions[i] = first + static_cast<int64_t>(found[i]);
+    }
+  }
 }
 
 }  // namespace
@@ -142,9 +192,34 @@ void reduce(Reduction reduction, const T* in, AroundAxis extents, T* out) {
     case Reduction::product: return reduce_with<Reduction::product>(in, extents, out);
     case Reduction::max: return reduce_with<Reduction::max>(in, extents, out);
     case Reduction::min: return reduce_with<Reduction::min>(in, extents, out);
+    case Reduction::square_sum: return reduce_with<Reduction::square_sum>(in, extents, out);
+    case Reduction::abs_sum: return reduce_with<Reduction::abs_sum>(in, extents, out);
+    case Reduction::nan_sum: return reduce_with<Reduction::nan_sum>(in, extents, out);
+    case Reduction::nan_product: return reduce_with<Reduction::nan_product>(in, extents, out);
   }
 }
 MXL_BUILD_FLOAT_KERNELS(reduce);
 MXL_BUILD_KERNEL(reduce, int64_t);
+
+template <Isa, class T>
+void locate(const T* in, AroundAxis extents, const T* values, int64_t* positions) {
+  const int64_t length = extents.length, inner = extents.inner;
+  const int64_t bands = ceil_div(inner, kColumnsAtOnce);
+  const double cost = 8 + static_cast<double>(length) * inner / bands;
+  parallel_for(extents.outer * bands, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      if (inner == 1) {
+        positions[task] = locate_in_run(in + task * length, length, values[task]);
+        continue;
+      }
+      const int64_t row = task / bands, column = task % bands * kColumnsAtOnce;
+      locate_in_columns(in + row * length * inner + column, length, inner,
+                        std::min(kColumnsAtOnce, inner - column), values + row * inner + column,
+                        positions + row * inner + column);
+    }
+  });
+}
+MXL_BUILD_FLOAT_KERNELS(locate);
+MXL_BUILD_KERNEL(locate, int64_t);
 
 }  // namespace mxl
