@@ -1,5 +1,5 @@
 // Operators that copy an array to another dtype or device.
-#include "ops/ops.h"
+#include "ops/reshape.h"
 
 namespace mxl {
 namespace {
@@ -40,7 +40,62 @@ struct CopyTo : Operator {
   void gradient(Backward& b) const override { b.give(0, b.head()); }
 };
 
+struct AmpCast : Cast {
+  void infer_dtypes(DTypes& d) const override {
+    if (d.in() != DType::unknown) d.output(is_floating(d.in()) ? dtype : d.in());
+  }
+};
+
+struct AmpMulticast : Operator {
+  bool narrows = false;
+
+  void configure(Setup& s) override {
+    s.outputs(std::max(1, s.variadic("num_outputs")));
+    s.attr("cast_narrow", narrows, "Use the narrowest dtype instead.");
+    s.traits.computes = Computes::any;
+    s.traits.composite = s.traits.partial_shapes = true;
+  }
+
+  void infer_shapes(Shapes& s) const override {
+    for (int i = 0; i < s.num_inputs(); ++i) s.same(i, i);
+  }
+
+  void infer_dtypes(DTypes& d) const override {
+    DType common = DType::unknown;
+    for (int i = 0; i < d.num_inputs(); ++i) {
+      if (d.in(i) == DType::unknown) return;
+      if (!is_floating(d.in(i))) continue;
+      if (common == DType::unknown || (item_size(d.in(i)) < item_size(common)) == narrows) {
+        common = d.in(i);
+      }
+    }
+    for (int i = 0; i < d.num_inputs(); ++i) d.output(i, is_floating(d.in(i)) ? common : d.in(i));
+  }
+
+  void compute(const Inputs& in, Arrays& out) const override {
+    for (int i = 0; i < in.size(); ++i) {
+      out[i] = invoke(make_op<Cast>(name, out[i].dtype()), {in[i]});
+    }
+  }
+};
+
+struct CastStorage : View {
+  enum class Format { dense, row_sparse, csr } format = Format::dense;
+
+  void configure(Setup& s) override {
+    View::configure(s);
+    s.choice("stype", format, "default row_sparse csr", "The storage type.", true);
+    s.traits.partial_shapes = true;
+    if (format != Format::dense) fail(MXL_UNSUPPORTED, "sparse arrays are not supported");
+  }
+};
+
 const bool registered[] = {
+    define<AmpCast>("amp_cast",
+                    "Converts floating-point data to a dtype; integers stay as they are."),
+    define<AmpMulticast>("amp_multicast",
+                         "Converts the floating-point inputs to the widest dtype among them."),
+    define<CastStorage>("cast_storage", "A copy of the input; only dense storage exists."),
     define<Cast>("Cast cast", "Converts the elements to another dtype; fractions are truncated."),
     define<CopyTo>("_copyto", "A copy of the input on some device."),
 };
