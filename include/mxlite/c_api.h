@@ -45,6 +45,8 @@ void mxl_runtime_trim(void);
 void mxl_runtime_set_lock_hooks(void* (*release)(void), void (*acquire)(void*));
 /* A handler that returns non-zero makes the call fail. By default warnings go to stderr. */
 void mxl_runtime_set_warning_handler(int (*handler)(const char* message));
+/* Makes the random numbers that follow repeatable. All CPU devices share one generator. */
+mxl_status mxl_random_seed(uint64_t seed, int device_type, int device_id);
 
 /* ---- Arrays ---- */
 
