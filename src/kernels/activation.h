@@ -1,0 +1,75 @@
+// The activations that are not unary operators of their own. Each is a function of x and of a
+// number `a`. As with the unary formulas, `slope` is built both for lanes and for recorded arrays.
+#pragma once
+
+#include "kernels/elementwise.h"
+#include "kernels/unary_formulas.h"
+
+// clang-format off
+namespace mxl::formula {
+
+struct Leaky {
+  template <class V> static V map(V x, V a) { return select(x > 0, x, x * a); }
+  template <class V, class A> static V slope(V x, A a) { return (x > 0) + (x <= 0) * a; }
+};
+
+struct Elu {
+  template <class V> static V map(V x, V a) { return select(x > 0, x, expm1(x) * a); }
+  template <class V, class A> static V slope(V x, A a) {
+    return (x > 0) + (x <= 0) * apply<Exp>(-apply<Abs>(x)) * a;
+  }
+};
+
+struct Selu {
+  // These keep a mean of 0 and a variance of 1 (Klambauer and others, 2017).
+  static constexpr double kAlpha = 1.6732632423543772, kScale = 1.0507009873554805;
+  template <class V> static V map(V x, V) { return Elu::map(x, V(kAlpha)) * kScale; }
+  template <class V, class A> static V slope(V x, A) { return Elu::slope(x, kAlpha) * kScale; }
+};
+
+struct Gelu {
+  template <class V> static V share_below(V x) { return apply<Erf>(x * M_SQRT1_2) * 0.5 + 0.5; }
+  template <class V> static V map(V x, V) { return x * share_below(x); }
+  template <class V, class A> static V slope(V x, A) {
+    return share_below(x) + x * apply<Exp>(x * x * -0.5) * (M_2_SQRTPI * M_SQRT1_2 / 2);
+  }
+};
+
+struct SoftRelu {
+  template <class V> static V map(V x, V) { return at_least(x, 0) + apply<Log1p>(exp(-abs(x))); }
+  template <class V, class A> static V slope(V x, A) { return apply<Sigmoid>(x); }
+};
+
+}  // namespace mxl::formula
+// clang-format on
+
+namespace mxl {
+
+enum class Curve { leaky, elu, selu, gelu, softrelu };
+
+template <class Visitor>
+auto visit_curve(Curve curve, Visitor visitor) {
+  switch (curve) {
+    case Curve::leaky: return visitor(formula::Leaky{});
+    case Curve::elu: return visitor(formula::Elu{});
+    case Curve::selu: return visitor(formula::Selu{});
+    case Curve::gelu: return visitor(formula::Gelu{});
+    default: return visitor(formula::SoftRelu{});
+  }
+}
+
+// The loop of (x, a).
+template <Isa, class T>
+ElementLoop curve_loop(Curve curve);
+template <Isa, class T>
+void curve_gradient(Curve curve, T a, const T* x, const T* head, T* gradient, int64_t size);
+
+// For a leaky rectifier whose `a` is an array.
+struct LeakyLoops {
+  ElementLoop slope;       // of (x, a)
+  ElementLoop a_gradient;  // of (x, head)
+};
+template <Isa, class T>
+LeakyLoops leaky_loops();
+
+}  // namespace mxl
