@@ -13,7 +13,7 @@ from .._library import lib, new_handle, read_json
 from ..base import MXIndexError, MXTypeError, MXValueError
 from ..context import Context, current_context
 from ..ndarray.ndarray import check_dense
-from . import _internal, inference, nodes, op, serialization
+from . import _internal, inference, nodes, op, serialization, tracing
 from .function import ANNOTATIONS, stored_attrs
 
 _INPUTS, _ARGUMENTS, _AUXILIARY, _OUTPUTS = range(4)
@@ -84,10 +84,15 @@ class Symbol(_frontend.symbol.SymbolBase):
         return lib.mxl_symbol_num_outputs(self.handle)
 
     def __iter__(self) -> Iterator[Symbol]:
-        return map(self.__getitem__, range(len(self)))
+        return map(self._select, range(len(self)))
 
     def __getitem__(self, index: int | str | slice) -> Symbol:
-        """One output, by position or name, or a slice of the outputs."""
+        """One output, by position or name, or a slice of the outputs. But see `tracing`."""
+        if tracing.state.is_tracing and len(self) == 1 and not isinstance(index, str):
+            return tracing.index_as_array(self, index)
+        return self._select(index)
+
+    def _select(self, index: int | str | slice) -> Symbol:
         if isinstance(index, str):
             names = self.list_outputs()
             if names.count(index) != 1:

@@ -1,0 +1,47 @@
+"""Symbols that stand for arrays, as they do while a block is traced.
+
+`x[0]` is normally the first output of a symbol. Code that is traced was written for arrays, where
+it is the first row, and hybridizing must not change a result.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .._arguments import refuse
+from . import op
+
+
+class _State(threading.local):
+    is_tracing = False
+
+
+state = _State()
+
+
+@contextmanager
+def standing_for_arrays() -> Iterator[None]:
+    outer, state.is_tracing = state.is_tracing, True
+    try:
+        yield
+    finally:
+        state.is_tracing = outer
+
+
+def index_as_array(x: Any, key: Any) -> Any:
+    """`x[key]` for integers and slices, as an array gives it."""
+    ranges, dropped = [], []
+    for axis, item in enumerate(key if isinstance(key, tuple) else (key,)):
+        if isinstance(item, slice):
+            ranges.append((item.start, item.stop, item.step))
+        elif hasattr(item, "__index__"):
+            ranges.append((item, item + 1 or None, None))
+            dropped.append(axis)
+        else:
+            refuse("an index in a hybridized block", "an integer or a slice", item)
+    begin, end, step = zip(*ranges, strict=True)
+    part = op.slice(x, begin=begin, end=end, step=step)
+    return op.squeeze(part, axis=tuple(dropped)) if dropped else part
