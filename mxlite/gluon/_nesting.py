@@ -1,0 +1,65 @@
+"""Nested lists of arrays or symbols, taken apart and put together again.
+
+A format is 0 for a single value, -1 for None, n for a symbol with n outputs, or a list of formats.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from ..base import MXValueError
+from ..ndarray import NDArray
+from ..symbol import Symbol
+
+
+def leaves(value: Any) -> list[Any]:
+    if isinstance(value, (list, tuple)):
+        return [leaf for item in value for leaf in leaves(item)]
+    return [value]
+
+
+def replace_arrays(value: Any, replacements: Iterator[Any]) -> Any:
+    """The same nesting, with the next replacement in the place of each array."""
+    if isinstance(value, (list, tuple)):
+        return [replace_arrays(item, replacements) for item in value]
+    return next(replacements) if isinstance(value, NDArray) else value
+
+
+def signature(value: Any) -> Any:
+    """A key for the nesting, with the device of each array and the type of anything else."""
+    if isinstance(value, NDArray):
+        return value._device
+    return tuple(map(signature, value)) if isinstance(value, (list, tuple)) else type(value)
+
+
+def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:
+    """The leaves and their format. `inout_str` says in an error what they are."""
+    if isinstance(args, (list, tuple)):
+        parts = [flatten(item, inout_str) for item in args]
+        return [leaf for part, _ in parts for leaf in part], [fmt for _, fmt in parts]
+    if args is None:
+        return [None], -1
+    if not isinstance(args, (NDArray, Symbol)):
+        raise MXValueError(
+            f"the {inout_str} of a hybridized block must be arrays, symbols or None, or nested "
+            f"lists of them, not {type(args).__name__}"
+        )
+    return [args], len(args) if isinstance(args, Symbol) and len(args) > 1 else 0
+
+
+def regroup(args: Iterable[Any], fmt: Any) -> Any:
+    """The reverse of `flatten`."""
+    remaining = iter(args)
+    if isinstance(fmt, list):
+        return [regroup(remaining, part) for part in fmt]
+    return list(islice(remaining, fmt)) if fmt > 0 else next(remaining)
+
+
+def regroup_outputs(outputs: Iterable[Any], fmt: Any) -> Any:
+    """As `regroup`, for the outputs of a graph, which has none for a None."""
+    remaining = iter(outputs)
+    if isinstance(fmt, list):
+        return [regroup_outputs(remaining, part) for part in fmt]
+    return None if fmt == -1 else regroup(remaining, fmt)

@@ -1,0 +1,84 @@
+"""A block's computation as a graph: inferring its parameters, and running it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from .. import ndarray as nd
+from ..base import MXValueError
+from ..context import Context
+from ..symbol import Symbol, inference
+from ._nesting import leaves, regroup_outputs
+from .parameter import Parameter
+
+_invoke = nd.invoke
+
+
+class Trace:
+    """The graph from the variables `inputs` and some of `params` to `output`."""
+
+    def __init__(
+        self, inputs: list[Symbol], output: Symbol, out_format: Any, params: Mapping[str, Parameter]
+    ) -> None:
+        self.inputs, self.output, self.out_format = inputs, output, out_format
+        self.input_names = [x.name for x in inputs]
+        self.argument_names = output.list_inputs()
+        self.params: dict[str, Parameter] = {}
+        for name in self.argument_names:
+            if (name in params) == (name in self.input_names):
+                raise MXValueError(
+                    f"the variable {name!r} must be either an input of the block or one of its "
+                    f"parameters; a child block has to be an attribute, or registered with "
+                    f"register_child"
+                )
+            if name in params:
+                self.params[name] = params[name]
+
+    @cached_property
+    def op(self) -> nd.CachedOp:
+        return nd.CachedOp(self.output)
+
+    def _used(self, values: Sequence[Any]) -> dict[str, Any]:
+        named = zip(self.input_names, values, strict=True)
+        return {name: value for name, value in named if name in self.argument_names}
+
+    def infer_shapes(self, arrays: Sequence[nd.NDArray]) -> None:
+        known = {name: param.shape for name, param in self.params.items()}
+        known |= self._used([x.shape for x in arrays])
+        for name, found in inference.infer(self.output, known, {})[0]:
+            if name in self.params and found.has_shape:
+                self.params[name].shape = found.shape
+
+    def infer_dtypes(self, arrays: Sequence[nd.NDArray]) -> None:
+        known = self._used([x.dtype for x in arrays])
+        for name, found in inference.infer(self.output, {}, known)[0]:
+            if name in self.params and found.dtype is not None:
+                self.params[name].dtype = found.dtype
+
+
+class Call:
+    """A trace with the arrays of its parameters in place, so that only the inputs are left."""
+
+    __slots__ = ("_arguments", "_is_nested", "_op", "_out_format", "_slots")
+
+    def __init__(self, trace: Trace, args: Sequence[Any], ctx: Context) -> None:
+        self._op, self._out_format = trace.op, trace.out_format
+        self._is_nested = any(isinstance(x, (list, tuple)) for x in args)
+        positions = [i for i, x in enumerate(leaves(args)) if x is not None]
+        sources = dict(zip(trace.input_names, positions, strict=True))
+        names = trace.argument_names
+        self._slots = [(slot, sources[name]) for slot, name in enumerate(names) if name in sources]
+        self._arguments = [None if n in sources else trace.params[n].data(ctx) for n in names]
+
+    def run(self, args: Sequence[Any]) -> Any:
+        if self._is_nested:
+            args = leaves(args)
+        arguments = self._arguments.copy()  # other threads may be using it too
+        for slot, source in self._slots:
+            arguments[slot] = args[source]
+        outputs = _invoke(self._op, arguments)
+        if self._out_format == 0:
+            return outputs
+        return regroup_outputs(outputs if type(outputs) is list else [outputs], self._out_format)
