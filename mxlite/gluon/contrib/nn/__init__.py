@@ -1,0 +1,4 @@
+"""Less common layers."""
+
+from . import basic_layers
+from .basic_layers import *
