@@ -19,7 +19,7 @@ def resize_matrix(source, size, interp):
     """The weight of each source position in each result."""
     positions, step = np.arange(-4, source + 4), source / size
     starts = np.arange(size)[:, None] * step
-    distance = starts + step / 2 - 0.5 - positions
+    distance = (starts + step / 2 - 0.5).astype("float32") - positions
     weights = [
         positions == np.floor(starts),
         np.maximum(0, 1 - np.abs(distance)),
@@ -76,7 +76,8 @@ row(
     resize,
     Case((6, 9, 3), size=4, keep_ratio=True),
     *[Case((2, 7, 11, 3), size=(5, 3), interp=interp) for interp in range(5)],
-    *[Case((5, 4, c), size=(19, 71), interp=i) for i, c in enumerate([2, 1, 5, 4, 3])],
+    *[Case((5, 4, c), size=(19, 71), interp=i) for i, c in [(0, 2), (1, 1), (2, 5), (4, 4)]],
+    Case((5, 4, 3), size=(9, 70), interp=3),
     large=Case(PHOTO, size=224),
     bad=[Case((4, 4, 3), size=size) for size in [0, (1, 2, 3), -2]]
     + [Case((4, 4, 3), size=2, interp=7), Case((4, 4), size=2), Case((0, 4, 3), size=2)],
@@ -118,4 +119,41 @@ for name, axis in ("left_right", -2), ("top_bottom", -3):
         large=Case(PHOTO),
         bad=[Case((4, 4))],
         dtypes=(*FLOATS, "uint8", "int64"),
+    )
+    row(
+        f"_image_random_flip_{name}",
+        None,
+        Case((4, 6, 3)),
+        large=Case(PHOTO),
+        bad=[Case((4, 4))],
+        tested_elsewhere="test_image_operators.py",
+    )
+
+
+def adjust_lighting(x, alpha):
+    axes = [[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]]
+    return x + axes @ np.multiply(alpha, [55.46, 4.794, 1.148])
+
+
+row(
+    "_image_adjust_lighting",
+    adjust_lighting,
+    Case((5, 7, 3), alpha=(0.1, -0.2, 0.3)),
+    large=Case(PHOTO, alpha=(0.1, -0.2, 0.3)),
+    bad=[Case((5, 7, 3), alpha=(1, 2)), Case((5, 7, 2), alpha=(1, 2, 3))],
+)
+for name, attrs in {
+    **dict.fromkeys(
+        ["brightness", "contrast", "saturation", "hue"], {"min_factor": 0.8, "max_factor": 1.2}
+    ),
+    "color_jitter": {"brightness": 0.4, "contrast": 0.4, "saturation": 0.4, "hue": 0.1},
+    "lighting": {"alpha_std": 0.1},
+}.items():
+    row(
+        f"_image_random_{name}",
+        None,
+        Case((5, 7, 3), **attrs),
+        large=Case(PHOTO, **attrs),
+        bad=[Case((5, 7, 4), **attrs), Case((5, 7), **attrs)],
+        tested_elsewhere="test_image_operators.py",
     )

@@ -51,11 +51,11 @@ struct Interpolator : InterleavedResampler {
 
   Taps taps(Axis axis, const Images& source, const Images& target) const override {
     const int64_t from = extent(source, axis), to = extent(target, axis);
-    // As OpenCV rounds it, which decides the nearest pixel at a tie.
+    // Positions are rounded as in OpenCV, which decides the pixel that is picked at a tie.
     const double zoom = static_cast<double>(to) / from, step = 1 / zoom;
     const bool shrinks = target.height <= source.height && target.width <= source.width;
     return Taps::build(from, to, [&](Taps& taps, int64_t i) {
-      const double center = (i + 0.5) * step - 0.5;
+      const double center = static_cast<float>((i + 0.5) * step - 0.5);
       const int64_t start = i * step;
       if (interp == nearest || from == to) {
         taps.add(start, 1);
@@ -70,8 +70,7 @@ struct Interpolator : InterleavedResampler {
         add_area(taps, i, from, to);
       } else {
         // If either side grows, OpenCV's area method blends at most two pixels along both.
-        const volatile double boundary = (start + 1) * zoom;  // not fused with the subtraction
-        const double overhang = std::max(0.0, i + 1 - boundary);
+        const double overhang = std::max<float>(0, i + 1 - (start + 1) * zoom);
         taps.add_between(start + overhang - std::floor(overhang));
       }
     });
