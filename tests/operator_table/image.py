@@ -142,10 +142,9 @@ row(
     large=Case(PHOTO, alpha=(0.1, -0.2, 0.3)),
     bad=[Case((5, 7, 3), alpha=(1, 2)), Case((5, 7, 2), alpha=(1, 2, 3))],
 )
+FACTORS = {"min_factor": 0.8, "max_factor": 1.2}
 for name, attrs in {
-    **dict.fromkeys(
-        ["brightness", "contrast", "saturation", "hue"], {"min_factor": 0.8, "max_factor": 1.2}
-    ),
+    **{name: FACTORS for name in ("brightness", "contrast", "saturation", "hue")},
     "color_jitter": {"brightness": 0.4, "contrast": 0.4, "saturation": 0.4, "hue": 0.1},
     "lighting": {"alpha_std": 0.1},
 }.items():
@@ -155,5 +154,6 @@ for name, attrs in {
         Case((5, 7, 3), **attrs),
         large=Case(PHOTO, **attrs),
         bad=[Case((5, 7, 4), **attrs), Case((5, 7), **attrs)],
+        no_gradient="it only prepares images",
         tested_elsewhere="test_image_operators.py",
     )
