@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from . import autograd, registry
 from . import ndarray as nd
 from ._arguments import refuse
@@ -13,7 +15,7 @@ from .base import MXAssertionError, MXTypeError, MXValueError, UnsupportedError,
 from .ndarray import NDArray
 from .optimizer import Optimizer, Updater
 
-Key = int | str
+Key = int | str | np.integer
 # On one machine's CPU these all do the same.
 _LOCAL_TYPES = (
     *("local", "local_update_cpu", "local_allreduce_cpu", "local_allreduce_device", "device"),

@@ -67,10 +67,10 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
         if not isinstance(source, (base_class, str, dict)):
             refuse(f"the {nickname}", f"a name or an instance of {base_class.__name__}", source)
         if args or kwargs:
-            raise MXAssertionError(f"only the name of a {nickname} can be followed by arguments")
+            raise MXAssertionError(f"arguments can only follow the {nickname}'s name")
         if isinstance(source, base_class):
             return source
-        description = json.loads(source) if isinstance(source, str) else source
+        description: Any = json.loads(source) if isinstance(source, str) else source
         if isinstance(description, dict):
             return create(**description)
         name, arguments = description

@@ -92,6 +92,7 @@ _SUBSTITUTES: dict[tuple[str, str], Any] = {
     ("mxlite", "_unpickle"): _unpickle,
 }
 _PYTHON_2_NAMES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+_STANDARD: Any = pickle._Unpickler.dispatch  # what each opcode does
 
 
 # Only the unpickler written in Python lets a subclass decide how objects are built.
@@ -126,8 +127,8 @@ class _Unpickler(pickle._Unpickler):
             target.value = target.finish(self.stack.pop())
             self.stack[-1] = target.value
         elif isinstance(target, _BASES):
-            super().dispatch[pickle.BUILD[0]](self)
+            _STANDARD[pickle.BUILD[0]](self)
         else:
             raise pickle.UnpicklingError(f"they set the attributes of a {type(target).__name__}")
 
-    dispatch: Any = {**pickle._Unpickler.dispatch, pickle.BUILD[0]: _build}
+    dispatch = _STANDARD | {pickle.BUILD[0]: _build}

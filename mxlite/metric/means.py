@@ -1,0 +1,245 @@
+"""The metrics that are a mean over samples or over batches."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import ndarray as nd
+from ..base import MXIndexError, MXValueError
+from ..ndarray import NDArray
+from .base import EvalMetric, Names, alias, as_list, as_numpy, pairs, register
+
+
+def predicted_classes(label: Any, pred: Any, axis: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Both as flat integers. Predictions that have the labels' shape are classes already."""
+    if pred.shape != label.shape:
+        is_native = isinstance(pred, NDArray) and pred.dtype == np.float32
+        pred = (pred if is_native else as_numpy(pred)).argmax(axis=axis)
+    if label.size != pred.size:
+        raise MXValueError(f"there are {label.size} labels for {pred.size} predictions")
+    return as_numpy(label).ravel().astype(np.int64), as_numpy(pred).ravel().astype(np.int64)
+
+
+def _picked(label: np.ndarray, pred: Any, axis: int) -> np.ndarray:
+    """The prediction for each label's class, without copying all the others."""
+    if label.size * pred.shape[axis] != pred.size:
+        raise MXValueError(f"{label.size} labels do not fit predictions of shape {pred.shape}")
+    shape = list(pred.shape)
+    shape[axis] = 1
+    pred = pred if isinstance(pred, NDArray) else nd.array(pred, dtype=pred.dtype)
+    index = nd.array(label.reshape(shape), dtype=np.int64)
+    return nd.pick(pred, index, axis=axis, keepdims=True).asnumpy().ravel().astype(np.float64)
+
+
+class _Mean(EvalMetric):
+    def __init__(self, name: str, output_names: Names, label_names: Names, **kwargs: Any) -> None:
+        super().__init__(name, output_names, label_names, has_global_stats=True, **kwargs)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        """A sum, and how many terms it has."""
+        raise NotImplementedError
+
+    def update(self, labels: Any, preds: Any) -> None:
+        for result in [self._measure(label, pred) for label, pred in pairs(labels, preds)]:
+            self._add(*result)
+
+
+@register
+@alias("acc")
+class Accuracy(_Mean):
+    """The share of labels that are the class with the highest score along `axis`."""
+
+    def __init__(
+        self,
+        axis: int = 1,
+        name: str = "accuracy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(name, output_names, label_names, axis=axis)
+        self.axis = axis
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        label, pred = predicted_classes(label, pred, self.axis)
+        return int(np.count_nonzero(label == pred)), label.size
+
+
+@register
+@alias("top_k_accuracy", "top_k_acc")
+class TopKAccuracy(_Mean):
+    """The share of labels among the `top_k` highest scores. Of equal scores the first is higher."""
+
+    def __init__(
+        self,
+        top_k: int = 1,
+        name: str = "top_k_accuracy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        if top_k < 1:
+            raise MXValueError(f"top_k must be at least 1, not {top_k}")
+        super().__init__(f"{name}_{top_k}", output_names, label_names, top_k=top_k)
+        self.top_k = top_k
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        label, pred = as_numpy(label).reshape(-1, 1).astype(np.int64), as_numpy(pred)
+        if pred.ndim != 2 or len(pred) != len(label):
+            raise MXValueError(f"{len(label)} labels need as many rows of scores, not {pred.shape}")
+        classes = np.arange(pred.shape[1])
+        own = np.take_along_axis(pred, label.clip(0, classes.size - 1), 1)
+        ahead = np.count_nonzero(pred > own, axis=1) + np.count_nonzero(
+            (pred == own) & (classes < label), axis=1
+        )
+        is_valid = ((label >= 0) & (label < classes.size) & (own == own)).ravel()
+        return int(np.count_nonzero(is_valid & (ahead < self.top_k))), label.size
+
+
+@register
+class Perplexity(_Mean):
+    """exp of the mean negative log-probability of the labels other than `ignore_label`."""
+
+    def __init__(
+        self,
+        ignore_label: int | None,
+        axis: int = -1,
+        name: str = "perplexity",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(name, output_names, label_names, ignore_label=ignore_label)
+        self.ignore_label, self.axis = ignore_label, axis
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        label = as_numpy(label).ravel()
+        chances = _picked(label, pred, self.axis)
+        if self.ignore_label is not None:
+            chances = chances[label != self.ignore_label]
+        return -float(np.log(np.maximum(chances, 1e-10)).sum()), chances.size
+
+    def _value(self, total: Any, count: Any) -> Any:
+        return math.exp(super()._value(total, count))
+
+
+@register
+@alias("ce")
+class CrossEntropy(_Mean):
+    """The mean of -log(p + eps), where p is the probability predicted for a label."""
+
+    def __init__(
+        self,
+        eps: float = 1e-12,
+        name: str = "cross-entropy",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(name, output_names, label_names, eps=eps)
+        self.eps = eps
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        label, count = as_numpy(label).ravel(), pred.shape[1]
+        if label.size and not -count <= label.min() <= label.max() < count:
+            found = f"{label.min()} to {label.max()}"
+            raise MXIndexError(f"there are {count} classes, but the labels go from {found}")
+        chances = _picked(label.astype(np.int64) % count, pred, 1)
+        return -float(np.log(chances + self.eps).sum()), label.size
+
+
+@register
+@alias("nll_loss")
+class NegativeLogLikelihood(CrossEntropy):
+    """CrossEntropy under another name."""
+
+    def __init__(
+        self,
+        eps: float = 1e-12,
+        name: str = "nll-loss",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        super().__init__(eps, name, output_names, label_names)
+
+
+def _errors(label: Any, pred: Any) -> np.ndarray:
+    """A vector counts as a column."""
+    label, pred = (x[:, None] if x.ndim == 1 else x for x in map(as_numpy, (label, pred)))
+    return np.subtract(label, pred, dtype=np.result_type(label, pred, np.float32))
+
+
+@register
+class MAE(_Mean):
+    """The mean over batches of the mean absolute error."""
+
+    def __init__(
+        self, name: str = "mae", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        errors = _errors(label, pred)
+        return float(np.abs(errors, out=errors).mean()), 1
+
+
+@register
+class MSE(_Mean):
+    """The mean over batches of the mean squared error."""
+
+    def __init__(
+        self, name: str = "mse", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        errors = _errors(label, pred)
+        return float(np.square(errors, out=errors).mean()), 1
+
+
+@register
+class RMSE(MSE):
+    """The mean over batches of the root mean squared error."""
+
+    def __init__(
+        self, name: str = "rmse", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
+
+    def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
+        return math.sqrt(super()._measure(label, pred)[0]), 1
+
+
+@register
+class Loss(_Mean):
+    """The mean of the predictions, which are losses. The labels are not used."""
+
+    def __init__(
+        self, name: str = "loss", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
+
+    def update(self, labels: Any, preds: Any) -> None:
+        for pred in as_list(preds):
+            is_native = isinstance(pred, NDArray) and pred.dtype == np.float32
+            total = pred.sum().asscalar() if is_native else as_numpy(pred).sum(dtype=np.float64)
+            self._add(float(total), pred.size)
+
+
+@register
+class Torch(Loss):
+    """Loss under another name."""
+
+    def __init__(
+        self, name: str = "torch", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
+
+
+@register
+class Caffe(Loss):
+    """Loss under another name."""
+
+    def __init__(
+        self, name: str = "caffe", output_names: Names = None, label_names: Names = None
+    ) -> None:
+        super().__init__(name, output_names, label_names)
