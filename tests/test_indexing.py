@@ -175,6 +175,11 @@ def test_what_is_not_an_index_is_refused(key):
         nd.ones((2, 3))[key]
 
 
+def test_nan_is_not_a_position():
+    with pytest.raises(IndexError, match="NaN"):
+        nd.ones((2, 3))[nd.array([0, np.nan])]
+
+
 def test_values_that_do_not_fit_are_refused():
     for key in np.s_[:, :2], np.s_[:, [0, 1]]:
         with pytest.raises(ValueError, match="broadcast"):

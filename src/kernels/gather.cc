@@ -33,4 +33,23 @@ MXL_BUILD_FLOAT_KERNELS(gather);
 MXL_BUILD_KERNEL(gather, uint8_t);
 MXL_BUILD_KERNEL(gather, uint16_t);
 
+template <Isa, class T>
+bool positions_within(const T* indices, int64_t count, int64_t extent, int64_t* positions) {
+  // Few instruction sets can convert floats straight to 64-bit integers.
+  using Whole = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  constexpr int64_t kExact = std::is_integral_v<T> ? INT32_MAX : 1 << 24;
+  const T end = static_cast<T>(extent < kExact ? extent : kExact);
+  Whole outside = 0;
+#pragma omp simd reduction(| : outside)
+  for (int64_t i = 0; i < count; ++i) {
+    const bool is_inside = (indices[i] >= 0) & (indices[i] < end);
+    outside |= !is_inside;
+    positions[i] = static_cast<Whole>(is_inside ? indices[i] : 0);
+  }
+  return !outside;
+}
+MXL_BUILD_KERNEL(positions_within, float);
+MXL_BUILD_KERNEL(positions_within, int32_t);
+MXL_BUILD_KERNEL(positions_within, int64_t);
+
 }  // namespace mxl

@@ -58,8 +58,8 @@ struct Pad : Operator {
   // The table of sources covers only the padded axes, and serves every image and channel.
   Array with_own_elements(const Array& x, const Shape& shape) const {
     int first = 0, last = x.rank();
-    while (first < last && !before(first) && !after(first)) ++first;
     while (first < last && !before(last - 1) && !after(last - 1)) --last;
+    while (first < last && !before(first) && !after(first)) ++first;
     Array offsets = Array::zeros({1}, DType::int64);
     const Layout layout = Layout::contiguous(x.shape());
     for (int axis = first; axis < last; ++axis) {

@@ -83,6 +83,9 @@ struct Accumulate : BlocksOperator {
   }
 };
 
+// A copy of x with zeros at the blocks.
+Array cleared(const Array& x, const Blocks& blocks);
+
 struct Clear : BlocksOperator {
   using BlocksOperator::BlocksOperator;
 
@@ -93,8 +96,46 @@ struct Clear : BlocksOperator {
   void gradient(Backward& b) const override { b.give(0, cleared(b.head(), blocks)); }
 };
 
-[[noreturn]] void refuse_index(int64_t index, int64_t extent) {
+Array cleared(const Array& x, const Blocks& blocks) {
+  return invoke(make_op<Clear>("indexing", blocks, x.shape()), {x});
+}
+
+Inputs saved_inputs(const Backward& b) {
+  Inputs in;
+  for (int i = 0; i < b.num_inputs(); ++i) in.push_back(b.in(i));
+  return in;
+}
+
+// The usual case: a common dtype, and no index outside the axis.
+bool convert_quickly(const Array& indices, int64_t extent, int64_t* positions) {
+  const auto convert = [&](auto zero) {
+    using T = decltype(zero);
+    return MXL_KERNEL(positions_within, T)(indices.data<T>(), indices.size(), extent, positions);
+  };
+  switch (indices.dtype()) {
+    case DType::float32: return convert(float{});
+    case DType::int32: return convert(int32_t{});
+    case DType::int64: return convert(int64_t{});
+    default: return false;
+  }
+}
+
+int64_t bounded(int64_t index, int64_t extent, Bounds bounds) {
+  if (index >= 0 && index < extent) return index;
+  if (extent > 0 && bounds == Bounds::clip) return index < 0 ? 0 : extent - 1;
+  if (extent > 0 && bounds == Bounds::wrap) return (index % extent + extent) % extent;
+  if (bounds == Bounds::from_end && index < 0 && index >= -extent) return index + extent;
   fail(MXL_INDEX_ERROR, "index ", index, " is out of range for an axis of length ", extent);
+}
+
+// Conversion would turn it into 0.
+void refuse_nan(const Array& indices) {
+  if (!is_floating(indices.dtype())) return;
+  const Array reals = indices.converted(DType::float32);
+  const float* first = reals.data<float>();
+  if (std::any_of(first, first + reals.size(), [](float x) { return x != x; })) {
+    fail(MXL_INDEX_ERROR, "an index is NaN");
+  }
 }
 
 }  // namespace
@@ -109,19 +150,12 @@ Blocks Blocks::along(const AroundAxis& extents, Array positions) {
 
 Array positions_of(const Array& indices, int64_t extent, Bounds bounds) {
   Array result = Array::empty(indices.shape(), DType::int64);
-  result.assign(indices);
   int64_t* positions = result.mutable_data<int64_t>();
-  parallel_for(result.size(), 2, [=](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t index = positions[i];
-      if (__builtin_expect(static_cast<uint64_t>(index) < static_cast<uint64_t>(extent), 1))
-        continue;
-      if (extent == 0 || bounds == Bounds::refuse) refuse_index(index, extent);
-      if (bounds == Bounds::from_end && (index >= 0 || index < -extent))
-        refuse_index(index, extent);
-      positions[i] = bounds == Bounds::clip ? std::clamp<int64_t>(index, 0, extent - 1)
-                                            : (index % extent + extent) % extent;
-    }
+  if (convert_quickly(indices, extent, positions)) return result;
+  if (bounds == Bounds::refuse || bounds == Bounds::from_end) refuse_nan(indices);
+  result.assign(indices);
+  parallel_for(result.size(), 4, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) positions[i] = bounded(positions[i], extent, bounds);
   });
   return result;
 }
@@ -178,7 +212,9 @@ void write_blocks(const Array& values, const Blocks& blocks, const Array& target
       if (length == 1) {
         to[at] = from[i * step];
       } else if (step == 0) {
-        std::fill_n(to + at, length, T(*from));
+        const T value = *from;
+#pragma omp simd
+        for (int64_t j = 0; j < length; ++j) to[at + j] = value;
       } else {
         std::copy_n(from + i * step, length, to + at);
       }
@@ -192,10 +228,6 @@ Array gathered(const Array& x, const Blocks& blocks, const Shape& shape) {
 
 Array accumulated(const Array& values, const Blocks& blocks, const Shape& shape) {
   return invoke(make_op<Accumulate>("indexing", blocks, shape), {values});
-}
-
-Array cleared(const Array& x, const Blocks& blocks) {
-  return invoke(make_op<Clear>("indexing", blocks, x.shape()), {x});
 }
 
 Array surviving(const Array& head, const Blocks& blocks, const Shape& shape) {
@@ -215,13 +247,9 @@ Array surviving(const Array& head, const Blocks& blocks, const Shape& shape) {
   return cleared(all, {lost.view({num_lost}), length, blocks.repeats, count * length});
 }
 
-Inputs saved_inputs(const Backward& b) {
-  Inputs in;
-  for (int i = 0; i < b.num_inputs(); ++i) in.push_back(b.in(i));
-  return in;
-}
-
-void Lookup::run(const Inputs& in, const Arrays& out) const {
+// Indices are checked even if the result is empty.
+void Lookup::compute(const Inputs& in, Arrays& out) const {
+  out[0].allocate(in[table()].device());
   read_blocks(in[table()], blocks(in), out[0]);
 }
 

@@ -40,8 +40,6 @@ void write_blocks(const Array& values, const Blocks& blocks, const Array& target
 
 // These are recorded. `shape` is that of the result.
 
-// A copy of x with zeros at the blocks.
-Array cleared(const Array& x, const Blocks& blocks);
 // The blocks of x.
 Array gathered(const Array& x, const Blocks& blocks, const Shape& shape);
 // Zeros, with `values` added at the blocks.
@@ -49,16 +47,13 @@ Array accumulated(const Array& values, const Blocks& blocks, const Shape& shape)
 // The gradient of the values of write_blocks(): as gathered(), but zero where they did not count.
 Array surviving(const Array& head, const Blocks& blocks, const Shape& shape);
 
-// The values that the tape kept, as the inputs of a call.
-Inputs saved_inputs(const Backward& b);
-
 // The base of operators whose output is blocks of one input.
 struct Lookup : Operator {
   virtual Blocks blocks(const Inputs& in) const = 0;
   virtual int table() const { return 0; }
 
   void configure(Setup& s) override { s.traits.computes = Computes::any; }
-  void run(const Inputs& in, const Arrays& out) const override;
+  void compute(const Inputs& in, Arrays& out) const override;
   void gradient(Backward& b) const override;
 };
 

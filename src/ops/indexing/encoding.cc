@@ -1,5 +1,6 @@
 // Operators that turn one way of writing positions into another.
 #include "ops/indexing/blocks.h"
+#include "ops/order.h"
 
 namespace mxl {
 namespace {
@@ -7,15 +8,23 @@ namespace {
 void write_one_hot(const Array& indices, Scalar on, Scalar off, const Array& out) {
   const int64_t depth = out.shape().back(), count = indices.size();
   const Array positions = indices.converted(DType::int64);
-  const Array offsets = Array::empty({count}, DType::int64);
-  int64_t* hot = offsets.mutable_data<int64_t>();
-  int64_t num_hot = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t position = positions.data<int64_t>()[i];
-    if (position >= 0 && position < depth) hot[num_hot++] = i * depth + position;
-  }
-  out.fill(off);
-  write_blocks(Array::full({1}, out.dtype(), on), {offsets.view({num_hot})}, out);
+  visit_size(out.dtype(), [&](auto hot) {
+    using T = decltype(hot);
+    on.store(out.dtype(), &hot);
+    T* rows = out.mutable_data<T>();
+    // A few rows at a time, so that they are still in the cache when they are marked.
+    const int64_t group = ceil_div(4096, depth);
+    parallel_for(count, depth + 4.0, [&](int64_t row, int64_t end) {
+      while (row < end) {
+        const int64_t stop = std::min(row + group, end);
+        out.view({stop - row, depth}, row * depth).fill(off);
+        for (; row < stop; ++row) {
+          const int64_t position = positions.data<int64_t>()[row];
+          if (position >= 0 && position < depth) rows[row * depth + position] = hot;
+        }
+      }
+    });
+  });
 }
 
 struct OneHot : Operator {
@@ -69,7 +78,7 @@ struct Raveling : Operator {
     s.input("data");
     s.attr("shape", shape, "The shape that is indexed. Its first extent may be -1, for any.");
     s.check(!shape.empty(), "a shape is needed");
-    s.traits.computes = Computes::any;
+    s.traits.computes = Computes::numbers;
     s.traits.zero_gradient = true;
   }
 
@@ -91,15 +100,10 @@ struct Ravel : Raveling {
     s.output({s.in()[1]});
   }
 
-  void run(const Inputs& in, const Arrays& out) const override {
-    const Array flat = flat_positions(extents(), in[0], Bounds::refuse);
-    out[0].assign(flat);
-    const Array held = out[0].converted(DType::int64);
-    const int64_t *exact = flat.data<int64_t>(), *end = exact + flat.size();
-    const int64_t* changed = std::mismatch(exact, end, held.data<int64_t>()).first;
-    if (changed == end) return;
-    fail(MXL_VALUE_ERROR, out[0].dtype(), " cannot hold the position ", *changed,
-         " exactly; convert the coordinates with astype('int64')");
+  void compute(const Inputs& in, Arrays& out) const override {
+    const Shape whole = extents();
+    const Array flat = flat_positions(whole, in[0], Bounds::refuse);
+    out[0] = as_indices(flat, whole.elements(), in[0].dtype());
   }
 };
 
@@ -109,20 +113,22 @@ struct Unravel : Raveling {
   void run(const Inputs& in, const Arrays& out) const override {
     const Shape whole = extents();
     const Array flat = positions_of(in[0], whole.elements(), Bounds::refuse);
-    const Array last = flat.empty_like();
-    int64_t *rest = flat.mutable_data<int64_t>(), *coordinates = last.mutable_data<int64_t>();
-    const int64_t count = flat.size();
-    for (int axis = whole.rank() - 1; axis > 0; --axis) {
-      parallel_for(count, 16, [=, extent = whole[axis]](int64_t begin, int64_t end) {
+    const int64_t count = flat.size(), *positions = flat.data<int64_t>();
+    visit_number(out[0].dtype(), [&](auto zero) {
+      using T = decltype(zero);
+      T* coordinates = out[0].mutable_data<T>();
+      parallel_for(count, 12 * whole.rank(), [=](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {
-          const int64_t position = rest[i];
-          rest[i] = position / extent;
-          coordinates[i] = position % extent;
+          int64_t rest = positions[i];
+          for (int axis = whole.rank() - 1; axis > 0; --axis) {
+            const int64_t extent = whole[axis];
+            coordinates[axis * count + i] = static_cast<T>(rest % extent);
+            rest /= extent;
+          }
+          coordinates[i] = static_cast<T>(rest);
         }
       });
-      out[0].view({count}, axis * count).assign(last);
-    }
-    out[0].view({count}).assign(flat);
+    });
   }
 };
 

@@ -17,12 +17,12 @@ struct Steps {
   int64_t offset(int64_t t, int64_t b) const { return t * time_stride + b * batch_stride; }
 };
 
-struct SequenceOperator : Lookup {
+template <class Base>
+struct SequenceOperator : Base {
   bool use_sequence_length = false;
   int64_t axis = 0;
 
   void configure(Setup& s) override {
-    Lookup::configure(s);
     s.attr("use_sequence_length", use_sequence_length,
            "Take the length of each sequence from sequence_length. Otherwise none is padded.");
     s.input("data");
@@ -30,6 +30,7 @@ struct SequenceOperator : Lookup {
     declare_value(s);
     s.attr("axis", axis, "The axis of time, 0 or 1.");
     s.check(axis == 0 || axis == 1, "axis must be 0 or 1, not ", axis);
+    s.traits.computes = Computes::any;
     s.traits.partial_shapes = true;
   }
   virtual void declare_value(Setup&) {}
@@ -53,7 +54,7 @@ struct SequenceOperator : Lookup {
   }
 };
 
-struct SequenceLast : SequenceOperator {
+struct SequenceLast : SequenceOperator<Lookup> {
   void infer_shapes(Shapes& s) const override {
     infer_lengths(s);
     if (s.has_rank(0)) s.output(s.in().without(axis));
@@ -70,7 +71,7 @@ struct SequenceLast : SequenceOperator {
   }
 };
 
-struct SequenceReverse : SequenceOperator {
+struct SequenceReverse : SequenceOperator<Lookup> {
   Blocks blocks(const Inputs& in) const override {
     const Steps steps(in[0].shape(), axis), items(in[0].shape().slice(0, 2), axis);
     const Array given = lengths(in, steps), offsets = given.empty_like({steps.time, steps.batch});
@@ -89,32 +90,44 @@ struct SequenceReverse : SequenceOperator {
   }
 };
 
-struct SequenceMask : SequenceOperator {
+struct SequenceMask : SequenceOperator<Operator> {
   Scalar value = 0;
 
   void declare_value(Setup& s) override { s.attr("value", value, "What the padding is set to."); }
 
-  // The padding.
-  Blocks blocks(const Inputs& in) const override {
-    const Steps steps(in[0].shape(), axis);
-    const Array given = lengths(in, steps), offsets = given.empty_like({steps.time, steps.batch});
-    int64_t* padding = offsets.mutable_data<int64_t>();
-    int64_t count = 0;
-    for (int64_t b = 0; b < steps.batch; ++b) {
-      for (int64_t t = std::max<int64_t>(given.data<int64_t>()[b], 0); t < steps.time; ++t) {
-        padding[count++] = steps.offset(t, b);
-      }
-    }
-    return {offsets.view({count}), steps.length};
-  }
-
   void run(const Inputs& in, const Arrays& out) const override {
-    out[0].assign(in[0]);
-    write_blocks(Array::full({1}, out[0].dtype(), value), blocks(in), out[0]);
+    const Steps steps(in[0].shape(), axis);
+    const Array given = lengths(in, steps);
+    visit_size(out[0].dtype(), [&](auto padding) {
+      using T = decltype(padding);
+      value.store(out[0].dtype(), &padding);
+      const T* x = in[0].data<T>();
+      T* y = out[0].mutable_data<T>();
+      const int64_t columns = in[0].shape(1), length = steps.length;
+      parallel_for(in[0].shape(0), columns * (length + 4.0), [&](int64_t begin, int64_t end) {
+        const T fill = padding;
+        for (int64_t i = begin; i < end; ++i) {
+          for (int64_t j = 0, at = i * columns * length; j < columns; ++j, at += length) {
+            const auto [t, b] = axis == 0 ? std::pair(i, j) : std::pair(j, i);
+            const bool is_kept = t < given.data<int64_t>()[b];
+            if (length == 1) {
+              y[at] = is_kept ? x[at] : fill;
+            } else if (is_kept) {
+              std::copy_n(x + at, length, y + at);
+            } else {
+#pragma omp simd
+              for (int64_t k = 0; k < length; ++k) y[at + k] = fill;
+            }
+          }
+        }
+      });
+    });
   }
 
   void gradient(Backward& b) const override {
-    b.give(0, cleared(b.head(), blocks(saved_inputs(b))));
+    if (!use_sequence_length) return b.give(0, b.head());
+    b.give(0,
+           call("SequenceMask", {b.head(), b.in(1)}, {{"use_sequence_length", 1}, {"axis", axis}}));
   }
 };
 

@@ -10,11 +10,16 @@ Blocks slices_at(const Shape& shape, int axis, const Array& indices, Bounds boun
 
 // One element from each line along the axis, with an index for each line.
 Blocks one_of_each_line(const AroundAxis& extents, const Array& indices, Bounds bounds) {
-  const auto [outer, length, inner] = extents;
+  const int64_t outer = extents.outer, length = extents.length, inner = extents.inner;
   Array positions = positions_of(indices, length, bounds);
   int64_t* offset = positions.mutable_data<int64_t>();
-  for (int64_t o = 0; o < outer; ++o) {
-    for (int64_t i = 0; i < inner; ++i, ++offset) *offset = (o * length + *offset) * inner + i;
+  if (inner == 1) {
+#pragma omp simd
+    for (int64_t o = 0; o < outer; ++o) offset[o] += o * length;
+  } else {
+    for (int64_t o = 0; o < outer; ++o) {
+      for (int64_t i = 0; i < inner; ++i, ++offset) *offset = (o * length + *offset) * inner + i;
+    }
   }
   return {std::move(positions)};
 }
