@@ -4,10 +4,9 @@ from numbers import Integral
 from typing import Any
 
 from ._arguments import extents
-from ._records import _all_names
 from .base import MXValueError
 
-_NAMES = """
+METHODS = """
     abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
     broadcast_axes broadcast_like broadcast_to cbrt ceil clip cos cosh degrees depth_to_space diag
     exp expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_softmax max mean min
@@ -16,7 +15,6 @@ _NAMES = """
     slice_like softmax softmin sort space_to_depth split sqrt square squeeze sum swapaxes take tan
     tanh tile topk transpose trunc zeros_like
 """.split()  # noqa: SIM905
-METHODS = [name for name in _NAMES if name in _all_names()]
 
 
 def split_attributes(indices_or_sections: Any, axis: int, squeeze_axis: bool) -> dict[str, Any]:

@@ -104,7 +104,7 @@ row(
     "gather_nd",
     lambda x, at: x[coordinates(at)],
     Case((4, 5, 3), indices((2, 3, 2), 4, low=-4)),
-    Case((4, 5), indices((2, 30), 4, "int64")),
+    Case((4, 5), indices((2, 2500), 4, "int64")),
     large=Case((100, 100, 100), indices((2, 5000), 100)),
     bad=[Case((2, 3), whole(at)) for at in ([[2]], [[-3]], [0, 0], [[0], [0], [0]])],
 )

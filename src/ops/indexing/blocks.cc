@@ -163,18 +163,19 @@ Array positions_of(const Array& indices, int64_t extent, Bounds bounds) {
 Array flat_positions(const Shape& shape, const Array& coordinates, Bounds bounds) {
   const int axes = coordinates.shape(0);
   const int64_t count = coordinates.size() / axes;
-  const auto positions = [&](int axis) {
-    return positions_of(coordinates.view({count}, axis * count), shape[axis], bounds);
-  };
-  Array flat = positions(0);
+  const Array flat = positions_of(coordinates.view({count}), shape[0], bounds);
   int64_t* sums = flat.mutable_data<int64_t>();
-  for (int axis = 1; axis < axes; ++axis) {
-    const Array next = positions(axis);
-    const int64_t extent = shape[axis], *terms = next.data<int64_t>();
-    parallel_for(count, 2, [=](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) sums[i] = sums[i] * extent + terms[i];
-    });
-  }
+  constexpr int64_t kPiece = 2048;  // stays in the cache from one axis to the next
+  parallel_tasks(ceil_div(count, kPiece), 3.0 * kPiece * (axes - 1), [&](int64_t piece) {
+    const int64_t first = piece * kPiece, some = std::min(kPiece, count - first);
+    for (int axis = 1; axis < axes; ++axis) {
+      const int64_t extent = shape[axis];
+      const Array next =
+          positions_of(coordinates.view({some}, axis * count + first), extent, bounds);
+      const int64_t* terms = next.data<int64_t>();
+      for (int64_t i = 0; i < some; ++i) sums[first + i] = sums[first + i] * extent + terms[i];
+    }
+  });
   return flat;
 }
 

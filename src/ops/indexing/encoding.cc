@@ -8,6 +8,7 @@ namespace {
 void write_one_hot(const Array& indices, Scalar on, Scalar off, const Array& out) {
   const int64_t depth = out.shape().back(), count = indices.size();
   const Array positions = indices.converted(DType::int64);
+  const bool is_off_zero = off.real() == 0;
   visit_size(out.dtype(), [&](auto hot) {
     using T = decltype(hot);
     on.store(out.dtype(), &hot);
@@ -17,7 +18,8 @@ void write_one_hot(const Array& indices, Scalar on, Scalar off, const Array& out
     parallel_for(count, depth + 4.0, [&](int64_t row, int64_t end) {
       while (row < end) {
         const int64_t stop = std::min(row + group, end);
-        out.view({stop - row, depth}, row * depth).fill(off);
+        const Array some = out.view({stop - row, depth}, row * depth);
+        is_off_zero ? void(std::memset(rows + row * depth, 0, some.bytes())) : some.fill(off);
         for (; row < stop; ++row) {
           const int64_t position = positions.data<int64_t>()[row];
           if (position >= 0 && position < depth) rows[row * depth + position] = hot;
@@ -78,7 +80,7 @@ struct Raveling : Operator {
     s.input("data");
     s.attr("shape", shape, "The shape that is indexed. Its first extent may be -1, for any.");
     s.check(!shape.empty(), "a shape is needed");
-    s.traits.computes = Computes::numbers;
+    s.traits.computes = Computes::any;
     s.traits.zero_gradient = true;
   }
 
@@ -113,21 +115,31 @@ struct Unravel : Raveling {
   void run(const Inputs& in, const Arrays& out) const override {
     const Shape whole = extents();
     const Array flat = positions_of(in[0], whole.elements(), Bounds::refuse);
-    const int64_t count = flat.size(), *positions = flat.data<int64_t>();
-    visit_number(out[0].dtype(), [&](auto zero) {
-      using T = decltype(zero);
-      T* coordinates = out[0].mutable_data<T>();
-      parallel_for(count, 12 * whole.rank(), [=](int64_t begin, int64_t end) {
+    const bool is_small = whole.elements() <= INT32_MAX;
+    const Array coordinates = Array::empty(out[0].shape(), is_small ? DType::int32 : DType::int64);
+    coordinates.view(flat.shape()).assign(flat);
+    // Division of doubles is vectorised, and exact enough for 32 bits.
+    is_small ? divide<int32_t, double>(whole, coordinates)
+             : divide<int64_t, int64_t>(whole, coordinates);
+    out[0].assign(coordinates);
+  }
+
+  // The first row holds the positions, and gives up one axis after another to the other rows.
+  template <class Whole, class Divided>
+  static void divide(const Shape& shape, const Array& coordinates) {
+    const int64_t count = coordinates.size() / shape.rank();
+    Whole* rest = coordinates.mutable_data<Whole>();
+    parallel_for(count, 4 * shape.rank(), [&](int64_t begin, int64_t end) {
+      for (int axis = shape.rank() - 1; axis > 0; --axis) {
+        const Whole extent = shape[axis];
+        Whole* row = rest + axis * count;
+#pragma omp simd
         for (int64_t i = begin; i < end; ++i) {
-          int64_t rest = positions[i];
-          for (int axis = whole.rank() - 1; axis > 0; --axis) {
-            const int64_t extent = whole[axis];
-            coordinates[axis * count + i] = static_cast<T>(rest % extent);
-            rest /= extent;
-          }
-          coordinates[i] = static_cast<T>(rest);
+          const Whole quotient = static_cast<Whole>(static_cast<Divided>(rest[i]) / extent);
+          row[i] = rest[i] - quotient * extent;
+          rest[i] = quotient;
         }
-      });
+      }
     });
   }
 };

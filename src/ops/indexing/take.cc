@@ -24,6 +24,43 @@ Blocks one_of_each_line(const AroundAxis& extents, const Array& indices, Bounds 
   return {std::move(positions)};
 }
 
+// The same for clipped indices into the rows of a matrix, without a table of offsets.
+void pick_from_rows(const Array& x, const Array& indices, const Array& out) {
+  const Array columns = indices.converted(DType::int32);
+  const int64_t length = x.shape().back();
+  visit_size(x.dtype(), [&](auto zero) {
+    using T = decltype(zero);
+    const T* rows = x.data<T>();
+    const int32_t* column = columns.data<int32_t>();
+    T* picked = out.mutable_data<T>();
+    parallel_for(out.size(), 6, [=](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        picked[i] = rows[i * length + std::clamp<int64_t>(column[i], 0, length - 1)];
+      }
+    });
+  });
+}
+
+struct LineLookup : Lookup {
+  std::optional<int64_t> axis = -1;
+  bool wraps = false;
+
+  Blocks blocks(const Inputs& in) const override {
+    const Shape& shape = in[0].shape();
+    return one_of_each_line(shape.around(shape.axis(*axis)), in[1],
+                            wraps ? Bounds::wrap : Bounds::clip);
+  }
+
+  void compute(const Inputs& in, Arrays& out) const override {
+    const Shape& shape = in[0].shape();
+    const bool has_rows = shape.axis(*axis) == shape.rank() - 1 && shape.back() > 0;
+    const bool fits_int32 = in[1].dtype() != DType::int64 && shape.back() <= INT32_MAX;
+    if (wraps || !has_rows || !fits_int32) return Lookup::compute(in, out);
+    out[0].allocate(device(in));
+    pick_from_rows(in[0], in[1], out[0]);
+  }
+};
+
 struct Take : Lookup {
   int64_t axis = 0;
   Bounds mode = Bounds::clip;
@@ -89,9 +126,8 @@ struct Embedding : Lookup {
   }
 };
 
-struct Pick : Lookup {
-  std::optional<int64_t> axis = -1;
-  bool keepdims = false, wraps = false;
+struct Pick : LineLookup {
+  bool keepdims = false;
 
   void configure(Setup& s) override {
     Lookup::configure(s);
@@ -111,15 +147,9 @@ struct Pick : Lookup {
     s.input(1, s.in(1).rank() == kept.rank() ? kept : dropped);
     s.output(keepdims ? kept : dropped);
   }
-
-  Blocks blocks(const Inputs& in) const override {
-    const Shape& shape = in[0].shape();
-    return one_of_each_line(shape.around(shape.axis(*axis)), in[1],
-                            wraps ? Bounds::wrap : Bounds::clip);
-  }
 };
 
-struct BatchTake : Lookup {
+struct BatchTake : LineLookup {
   void configure(Setup& s) override {
     Lookup::configure(s);
     s.input("a");
@@ -131,10 +161,6 @@ struct BatchTake : Lookup {
     require(s.in().elements(0, s.in().rank() - 1) == s.in(1).elements(), "the shape ", s.in(),
             " needs an index for each row, not indices of shape ", s.in(1));
     s.output(s.in(1));
-  }
-
-  Blocks blocks(const Inputs& in) const override {
-    return one_of_each_line(in[0].shape().around(in[0].rank() - 1), in[1], Bounds::clip);
   }
 };
 
