@@ -44,6 +44,7 @@ lib = ctypes.PyDLL(os.path.join(os.path.dirname(__file__), "libmxlite.so"))
 _PROTOTYPES = {
     "text_free": "p",
     "runtime_set_lock_hooks": "pp",
+    "table_parse": "pllilipp",
     "array_create": "ppiiiip",
     "array_free": "p",
     "array_inspect": "pp",

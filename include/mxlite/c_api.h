@@ -39,6 +39,8 @@ void mxl_text_free(char* text);
 /* The instruction set in use. Fails if MXLITE_ISA names one that this CPU cannot run. */
 mxl_status mxl_runtime_isa(const char** name);
 int mxl_runtime_threads(void);
+/* Limits the threads that later calls from this thread use. */
+void mxl_runtime_set_threads(int count);
 /* Gives cached free memory back to the system. */
 void mxl_runtime_trim(void);
 /* `release` is called before long computations, and `acquire` with its result after them. */
@@ -113,6 +115,12 @@ mxl_status mxl_array_get(const mxl_array* array, const mxl_index* index, int cou
 /* Writes `value`, cast and broadcast, over the selection. */
 mxl_status mxl_array_set(mxl_array* array, const mxl_index* index, int count,
                          const mxl_array* value);
+
+/* Reads rows of `columns` numbers from text, skipping blank rows and those before `first_line`,
+ * which counts from 1. A space as the separator stands for any run of blanks. `dtype` is float32,
+ * float64 or int64, and `values` has room for bytes / 2 + 1 of them. */
+mxl_status mxl_table_parse(const char* text, int64_t bytes, int64_t first_line, int separator,
+                           int64_t columns, int dtype, void* values, int64_t* count);
 
 /* ---- Operators ---- */
 

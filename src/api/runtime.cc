@@ -19,6 +19,8 @@ mxl_status mxl_runtime_isa(const char** name) {
 
 int mxl_runtime_threads() { return max_threads(); }
 
+void mxl_runtime_set_threads(int count) { set_max_threads(count); }
+
 void mxl_runtime_trim() { trim_memory(); }
 
 void mxl_runtime_set_lock_hooks(void* (*release)(), void (*acquire)(void*)) {

@@ -20,6 +20,8 @@ const int fork_handler =
 
 int max_threads() { return omp_get_max_threads(); }
 
+void set_max_threads(int count) { omp_set_num_threads(std::max(count, 1)); }
+
 int threads_for(double total_cost) {
   if (total_cost < 2 * kCostPerThread || omp_in_parallel()) return 1;
   return static_cast<int>(std::min<double>(max_threads(), total_cost / kCostPerThread));
