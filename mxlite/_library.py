@@ -16,7 +16,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_void_p
 from typing import Any, NoReturn
 
 from . import base
-from ._arguments import attribute_text, c_text
+from ._arguments import DTYPES, attribute_text, c_text
 
 MAX_RANK = 12
 
@@ -35,6 +35,20 @@ class ArrayInfo(ctypes.Structure):
 
 class Type(ctypes.Structure):
     _fields_ = (("dtype", c_int32), ("rank", c_int32), ("shape", c_int64 * MAX_RANK))
+
+    @property
+    def extents(self) -> list[int]:
+        """With -1 for an unknown extent; empty if the rank is unknown."""
+        return self.shape[: max(self.rank, 0)]
+
+    @extents.setter
+    def extents(self, extents: Sequence[int]) -> None:
+        self.rank = len(extents) or -1  # the library refuses too many
+        self.shape[: min(len(extents), MAX_RANK)] = extents[:MAX_RANK]
+
+    @property
+    def numpy_dtype(self) -> Any:
+        return DTYPES[self.dtype] if self.dtype >= 0 else None
 
 
 # PyDLL keeps the GIL during calls; the library gives it up itself when the work is long.
@@ -70,6 +84,13 @@ _PROTOTYPES = {
     "symbol_num_outputs": "p",
     "symbol_output": "pip",
     "symbol_internals": "pp",
+    "symbol_node_output": "pip",
+    "symbol_children": "pp",
+    "symbol_substitute": "ppi",
+    "symbol_cut": "pppp",
+    "symbol_set_attrs": "ppi",
+    "symbol_head": "pp",
+    "symbol_from_tape": "pp",
     "symbol_list": "pip",
     "symbol_describe": "pp",
     "symbol_infer": "ppipi",

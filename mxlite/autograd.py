@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from ctypes import c_int, c_void_p
 from typing import Any
 
-from . import _frontend
+from . import _callbacks, _frontend
 from ._arguments import refuse
-from ._library import check, handles, lib
-from .base import MXValueError
+from ._library import check, handles, lib, new_handle
+from .base import MXAssertionError, MXValueError, UnsupportedError
 
 _RECORDING, _TRAINING, _READS_LIVE = range(3)
 _RETAIN_GRAPH, _CREATE_GRAPH, _TRAIN_MODE = 1, 2, 4
@@ -85,17 +85,21 @@ def _arrays(values: Any, what: str, allow_none: bool = False) -> Sequence[Any]:
     return arrays
 
 
+def _request_code(request: Any) -> int:
+    if request not in _REQUESTS:
+        raise MXValueError(f"grad_req must be write, add or null, not {request!r}")
+    return _REQUESTS[request]
+
+
 def mark_variables(variables: Any, gradients: Any, grad_reqs: Any = "write") -> None:
     """Make arrays into variables, whose gradients backward puts into `gradients`."""
     variables, gradients = _arrays(variables, "variables"), _arrays(gradients, "gradients")
     requests = [grad_reqs] * len(variables) if isinstance(grad_reqs, str) else grad_reqs
     if not len(variables) == len(gradients) == len(requests):
         raise MXValueError("each variable needs one gradient array and one grad_req")
-    for request in requests:
-        if request not in _REQUESTS:
-            raise MXValueError(f"grad_req must be write, add or null, not {request!r}")
-    for variable, gradient, request in zip(variables, gradients, requests, strict=True):
-        check(lib.mxl_autograd_mark(variable.handle, gradient.handle, _REQUESTS[request]))
+    codes = list(map(_request_code, requests))
+    for variable, gradient, code in zip(variables, gradients, codes, strict=True):
+        check(lib.mxl_autograd_mark(variable.handle, gradient.handle, code))
 
 
 def _take_fresh_grads(variables: Sequence[Any]) -> list[int]:
@@ -143,3 +147,67 @@ def grad(
     targets = handles(variables), len(variables), results
     check(lib.mxl_autograd_grad(*_heads(heads, head_grads), flags, *targets))
     return [_frontend.ndarray.wrap(handle) for handle in results]
+
+
+def get_symbol(x: Any) -> Any:
+    """The recorded computation that gave `x`, as a Symbol.
+
+    Its variables are called var0, var1, ..., and each use of an untracked array const0, const1, ...
+    """
+    if not isinstance(x, _frontend.ndarray.NDArrayBase):
+        refuse("x", "an NDArray", x)
+    return _frontend.symbol.wrap(new_handle(lib.mxl_symbol_from_tape, x.handle))
+
+
+class Function:
+    """A computation with a gradient of its own. Define `forward` and `backward`, and call it once.
+
+    Neither method is recorded. What `forward` passes to `save_for_backward` is in `saved_tensors`
+    for `backward`, with the values that it had at the end of `forward`.
+    """
+
+    _used = False
+    saved_tensors: tuple[Any, ...] = ()
+
+    def save_for_backward(self, *args: Any) -> None:
+        self.saved_tensors = args
+
+    def forward(self, *inputs: Any) -> Any:
+        """Return an array, or several."""
+        raise UnsupportedError(f"{type(self).__name__} does not define forward")
+
+    def backward(self, *output_grads: Any) -> Any:
+        """Return a gradient for each input, or None for zeros."""
+        raise UnsupportedError(f"{type(self).__name__} does not define backward")
+
+    def __call__(self, *inputs: Any) -> Any:
+        if self._used:
+            raise MXAssertionError("a Function can be called once; make another for each call")
+        self._used = True
+        if not is_recording():
+            return self.forward(*inputs)
+        # The tape holds this object, so the arrays that it sees must not hold the tape.
+        views = [x.detach() for x in _arrays(inputs, "the inputs of a Function")]
+        with _Modes({_RECORDING: False}):
+            results = self.forward(*views)
+        outputs = [y.detach() for y in _arrays(results, "the result of forward")]
+        kept = [x for x in self.saved_tensors if isinstance(x, _frontend.ndarray.NDArrayBase)]
+        operands = [x.handle for x in inputs], [y.handle for y in outputs]
+        _callbacks.record(type(self).__name__, *operands, kept, self._differentiate)
+        if isinstance(results, (list, tuple)):
+            return outputs if isinstance(results, list) else tuple(outputs)
+        return outputs[0]
+
+    def _differentiate(self, targets: list[Any], heads: list[Any], kept: list[Any]) -> None:
+        restored = iter(kept)
+        self.saved_tensors = tuple(
+            next(restored, x) if isinstance(x, _frontend.ndarray.NDArrayBase) else x
+            for x in self.saved_tensors
+        )
+        what = f"the result of {type(self).__name__}.backward"
+        gradients = _arrays(self.backward(*heads), what, allow_none=True)
+        if len(gradients) != len(targets):
+            raise MXAssertionError(f"{what} must be {len(targets)} arrays, not {len(gradients)}")
+        for target, gradient in zip(targets, gradients, strict=True):
+            if target is not None and gradient is not None:
+                gradient.copyto(target)

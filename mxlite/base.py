@@ -1,11 +1,15 @@
 """The exceptions, and the groups of types that programs test against."""
 
+import os
+from typing import Any
+
 import numpy as np
 
 string_types = (str,)
 integer_types = (int, np.integer)
 numeric_types = (float, int, np.generic)
 mx_real_t = np.float32
+_Null = None  # stands for an argument that is not given
 
 
 class MXNetError(RuntimeError):
@@ -34,3 +38,30 @@ class MXMemoryError(MXNetError, MemoryError):
 
 class UnsupportedError(MXNetError, NotImplementedError):
     """The program uses a part of MXNet that mxlite does not have."""
+
+
+class NotImplementedForSymbol(MXTypeError):
+    """The operation needs values, which an NDArray has and a Symbol does not."""
+
+    def __init__(self, function: Any, alias: str | None = None, *args: Any) -> None:
+        super().__init__(getattr(function, "__name__", function), alias)
+
+    def __str__(self) -> str:
+        return f"{self.args[1] or self.args[0]} works on an NDArray, but not on a Symbol"
+
+
+def py_str(text: str | bytes) -> str:
+    return text if isinstance(text, str) else text.decode()
+
+
+def _as_list(items: Any) -> Any:
+    return items if isinstance(items, (list, tuple)) else [items]
+
+
+def data_dir() -> str:
+    """Where models and data sets are kept: $MXNET_HOME, or ~/.mxnet."""
+    return os.environ.get("MXNET_HOME") or data_dir_default()
+
+
+def data_dir_default() -> str:
+    return os.path.join(os.path.expanduser("~"), ".mxnet")

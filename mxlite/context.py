@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ._library import lib
 from ._scope import Scope, Stack
-from .base import MXValueError
+from .base import MXValueError, UnsupportedError
 
 
 class Context(Scope):
@@ -12,7 +12,7 @@ class Context(Scope):
 
     devtype2str = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
     devstr2type = {name: number for number, name in devtype2str.items()}
-    _stack = Stack()
+    _stack = _default_ctx = Stack(lambda: cpu())
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
@@ -55,6 +55,10 @@ def gpu(device_id: int = 0) -> Context:
 
 def num_gpus() -> int:
     return 0
+
+
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    raise UnsupportedError(f"there is no gpu({device_id}): mxlite computes on the CPU")
 
 
 _DEFAULT = cpu()

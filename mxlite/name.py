@@ -10,7 +10,7 @@ from ._scope import Scope, Stack
 class NameManager(Scope):
     """Numbers the symbols of each operator, as in convolution0, convolution1."""
 
-    _stack = Stack()
+    _stack = _current = Stack(lambda: NameManager())
 
     def __init__(self) -> None:
         self._counter: Counter[str] = Counter()
@@ -36,7 +36,4 @@ class Prefix(NameManager):
 
 def current() -> NameManager:
     """The manager in force in this thread."""
-    scopes = NameManager._stack.scopes
-    if not scopes:
-        scopes.append(NameManager())
-    return scopes[-1]
+    return NameManager._stack.value

@@ -203,12 +203,35 @@ mxl_status mxl_symbol_variable(const char* name, const mxl_attr* attrs, int num_
 mxl_status mxl_symbol_compose(const mxl_record* record, const char* name, const mxl_attr* attrs,
                               int num_attrs, const mxl_symbol* const* inputs,
                               const char* const* keys, int num_inputs, mxl_symbol** result);
+/* The recorded computation that gave `array`. */
+mxl_status mxl_symbol_from_tape(const mxl_array* array, mxl_symbol** result);
 mxl_status mxl_symbol_group(const mxl_symbol* const* symbols, int count, mxl_symbol** result);
 void mxl_symbol_free(mxl_symbol* symbol);
 int mxl_symbol_num_outputs(const mxl_symbol* symbol);
 mxl_status mxl_symbol_output(const mxl_symbol* symbol, int index, mxl_symbol** result);
+/* An output, even a hidden one, of the node that makes the symbol's first. */
+mxl_status mxl_symbol_node_output(const mxl_symbol* symbol, int index, mxl_symbol** result);
+/* The inputs of the nodes that make the outputs; null if those are all variables. */
+mxl_status mxl_symbol_children(const mxl_symbol* symbol, mxl_symbol** result);
 /* Every variable and every visible output of every node. */
 mxl_status mxl_symbol_internals(const mxl_symbol* symbol, mxl_symbol** result);
+/* Points this handle at a copy of its graph, with `inputs` in the place of MXL_INPUTS. An input
+ * that is null, or each if there are none, stays a variable. */
+mxl_status mxl_symbol_substitute(mxl_symbol* symbol, const mxl_symbol* const* inputs,
+                                 int num_inputs);
+/* Copies out the operators that were applied after `mark` was made. `captured` has an output for
+ * each of the subgraph's MXL_INPUTS, and is null if there are none. */
+mxl_status mxl_symbol_cut(const mxl_symbol* symbol, const mxl_symbol* mark, mxl_symbol** subgraph,
+                          mxl_symbol** captured);
+/* Applies "_foreach", "_while_loop" or "_cond", with the attributes of MXNet's graph files. */
+mxl_status mxl_symbol_control_flow(const char* kind, const char* name, const mxl_attr* attrs,
+                                   int num_attrs, const mxl_symbol* const* subgraphs,
+                                   int num_subgraphs, const mxl_symbol* const* inputs,
+                                   int num_inputs, mxl_symbol** result);
+/* Changes the one node that makes the outputs, in every graph that has it. "name" renames it. */
+mxl_status mxl_symbol_set_attrs(const mxl_symbol* symbol, const mxl_attr* attrs, int num_attrs);
+/* That node's "op", "name" and "attrs" as a JSON object, or JSON's null if there are several. */
+mxl_status mxl_symbol_head(const mxl_symbol* symbol, char** json);
 /* A JSON list of names. */
 mxl_status mxl_symbol_list(const mxl_symbol* symbol, mxl_names which, char** json);
 /* A JSON object with "nodes" and "heads", laid out as in MXNet's graph files. */
@@ -216,6 +239,39 @@ mxl_status mxl_symbol_describe(const mxl_symbol* symbol, char** json);
 /* Completes, as far as they follow from each other, the types of MXL_INPUTS and of the outputs. */
 mxl_status mxl_symbol_infer(const mxl_symbol* symbol, mxl_type* inputs, int num_inputs,
                             mxl_type* outputs, int num_outputs);
+
+/* ---- Operators and gradients in the front end's language ---- */
+
+/* `call` returns non-zero to fail with MXL_CALLBACK_ERROR; what `items` points at depends on the
+ * use. A function that is given a callback owns its payload from then on, even if it fails. Both
+ * functions can be reached on any thread, also between the lock hooks, and so take the front end's
+ * lock themselves. Array handles that they get are only lent. */
+typedef struct {
+  int (*call)(void* payload, void* items, int count);
+  void (*destroy)(void* payload); /* may be null */
+  void* payload;
+} mxl_callback;
+
+typedef struct {
+  const char* attrs; /* a JSON object of texts */
+  mxl_op* result;    /* set by the callback; the library takes it over */
+} mxl_op_request;
+
+/* Adds a kind of operator. `create` gets one mxl_op_request. */
+mxl_status mxl_record_define(const char* name, const char* doc, const mxl_callback* create);
+/* `names` are those of the inputs, the states and the outputs. In the same order, `infer` gets an
+ * mxl_type for each, to complete as far as it can, and `compute` an array handle, with zeros in the
+ * outputs. The op is only differentiable if `compute` calls mxl_autograd_record. */
+mxl_status mxl_op_from_callbacks(const char* name, const char* const* names, int num_inputs,
+                                 int num_states, int num_outputs, const mxl_callback* infer,
+                                 const mxl_callback* compute, mxl_op** result);
+/* If recording is on and an input is tracked, tracks `outputs` as a function of `inputs`.
+ * `backward` gets array handles: for each input, zeros to write its gradient over, or null if that
+ * is not needed; the gradient of each output; and the values that each of `kept` has now. */
+mxl_status mxl_autograd_record(const char* name, const mxl_array* const* inputs, int num_inputs,
+                               mxl_array* const* outputs, int num_outputs,
+                               const mxl_array* const* kept, int num_kept,
+                               const mxl_callback* backward);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -1,8 +1,23 @@
-"""The contributed operators, as functions of symbols."""
+"""The contributed operators and control flow, as functions of symbols."""
+
+from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from .. import _zipfian
+from .control_flow import cond as cond
+from .control_flow import foreach as foreach
+from .control_flow import while_loop as while_loop
 from .function import add_functions
+from .symbol import Symbol
+
+
+def rand_zipfian(true_classes: Symbol, num_sampled: int, range_max: int) -> Any:
+    """See nd.contrib.rand_zipfian."""
+    from .. import symbol
+
+    return _zipfian.rand_zipfian(symbol, true_classes, num_sampled, range_max)
+
 
 add_functions(globals(), "_contrib_")
 

@@ -72,6 +72,13 @@ def add_functions(namespace: dict[str, Any], prefix: str) -> None:
     populate(namespace, prefix, Function)
 
 
+def Custom(*data: Any, name: str | None = None, attr: Any = None, **kwargs: Any) -> Symbol:
+    """Apply the operator registered as `op_type`. Other keywords are inputs, or become strings."""
+    symbols = _frontend.symbol.SymbolBase
+    settings = {key: x if isinstance(x, symbols) else str(x) for key, x in kwargs.items()}
+    return Function(find_record("Custom"), "Custom")(*data, name=name, attr=attr, **settings)
+
+
 def invoke(op: CachedOp, args: Sequence[Symbol], name: str | None = None) -> Symbol:
     """Apply a CachedOp to a list of symbols."""
     if not isinstance(op, CachedOp):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._arguments import DTYPES, dtype_code, extents
-from .._library import MAX_RANK, Type, check, lib
+from .._library import Type, check, lib
 from ..base import MXValueError
 
 if TYPE_CHECKING:
@@ -19,46 +19,68 @@ class Inferred(NamedTuple):
     has_shape: bool
 
 
+def infer_by_position(
+    symbol: Symbol, given: Sequence[tuple[Any, Any]]
+) -> tuple[list[Inferred], list[Inferred]]:
+    """What follows for the inputs and the outputs from each input's shape and dtype, or None."""
+    inputs, outputs = (Type * len(given))(), (Type * len(symbol))()
+    for target, (shape, dtype) in zip(inputs, given, strict=True):
+        target.dtype = -1 if dtype is None else dtype_code(dtype)
+        target.extents = [] if shape is None else [extent or -1 for extent in extents(shape)]
+    check(lib.mxl_symbol_infer(symbol.handle, inputs, len(inputs), outputs, len(outputs)))
+    return list(map(_read, inputs)), list(map(_read, outputs))
+
+
 def infer(
     symbol: Symbol, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]
 ) -> tuple[list[tuple[str, Inferred]], list[Inferred]]:
     """What follows for each of `symbol.list_inputs()`, and for each output."""
     names = symbol.list_inputs()
-    if unknown := (shapes.keys() | dtypes.keys()) - set(names):
+    check_names(shapes.keys() | dtypes.keys(), names)
+    inputs, outputs = infer_by_position(symbol, [(shapes.get(x), dtypes.get(x)) for x in names])
+    return list(zip(names, inputs, strict=True)), outputs
+
+
+def check_names(given: Iterable[str], inputs: Sequence[str]) -> None:
+    if unknown := set(given) - set(inputs):
         raise MXValueError(
             f"the symbol has no input called {', '.join(sorted(unknown))}; "
-            f"its inputs are {', '.join(names)}"
+            f"its inputs are {', '.join(inputs)}"
         )
-    inputs, outputs = (Type * len(names))(), (Type * len(symbol))()
-    for name, given in zip(names, inputs, strict=True):
-        given.dtype = -1 if dtypes.get(name) is None else dtype_code(dtypes[name])
-        shape = () if shapes.get(name) is None else extents(shapes[name])
-        given.rank = len(shape) or -1
-        for axis, extent in enumerate(shape[:MAX_RANK]):
-            given.shape[axis] = extent or -1
-    check(lib.mxl_symbol_infer(symbol.handle, inputs, len(inputs), outputs, len(outputs)))
-    return list(zip(names, map(_read, inputs), strict=True)), list(map(_read, outputs))
 
 
 def _read(found: Type) -> Inferred:
-    shape = found.shape[: max(found.rank, 0)]
-    return Inferred(
-        tuple([max(extent, 0) for extent in shape]),
-        DTYPES[found.dtype] if found.dtype >= 0 else None,
-        found.rank >= 0 and -1 not in shape,
-    )
+    shape = found.extents
+    is_known = bool(shape) and -1 not in shape
+    return Inferred(tuple([max(extent, 0) for extent in shape]), found.numpy_dtype, is_known)
 
 
 def complete_inputs(
-    symbol: Symbol, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]
+    symbol: Symbol,
+    shapes: Mapping[str, Any],
+    dtypes: Mapping[str, Any],
+    bound: Mapping[str, Any] | None = None,
 ) -> dict[str, Inferred]:
-    """The type of every input. A dtype that does not follow from the others is float32."""
-    inputs = dict(infer(symbol, shapes, dtypes)[0])
+    """The type of every input.
+
+    A shape that does not follow from the others is that of the array in `bound`, and such a dtype
+    is float32.
+    """
+
+    def solve() -> dict[str, Inferred]:
+        found = infer(symbol, shapes, dtypes)[0]
+        # Of variables with the same name, one whose shape follows speaks for all.
+        return dict(found) | {name: x for name, x in found if x.has_shape}
+
+    inputs = solve()
+    if kept := {name: x.shape for name, x in (bound or {}).items() if not inputs[name].has_shape}:
+        shapes = {**kept, **shapes}
+        inputs = solve()
     if missing := [name for name, found in inputs.items() if not found.has_shape]:
         raise MXValueError(f"cannot infer the shapes of {', '.join(missing)}; give them too")
     # Inputs with a given shape are the data, whose default goes first; the weights follow from it.
     for names in shapes, inputs:
         if defaults := {name: DTYPES[0] for name in names if inputs[name].dtype is None}:
             dtypes = {**dtypes, **defaults}
-            inputs = dict(infer(symbol, shapes, dtypes)[0])
+            inputs = solve()
     return inputs

@@ -24,23 +24,34 @@ def group(symbols: Sequence[Symbol]) -> Symbol:
     return _wrap(new_handle(lib.mxl_symbol_group, handles(symbols), len(symbols)))
 
 
-def build(graph: Mapping[str, Any], replacements: Mapping[int, Symbol] | None = None) -> Symbol:
-    """`replacements` stand in for the nodes at their positions."""
+def control_flow(
+    kind: str,
+    name: str,
+    attrs: Mapping[str, Any],
+    subgraphs: Sequence[Symbol],
+    inputs: Sequence[Symbol],
+) -> Symbol:
+    settings = c_text(kind), c_text(name), c_attrs(attrs), len(attrs)
+    operands = handles(subgraphs), len(subgraphs), handles(inputs), len(inputs)
+    return _wrap(new_handle(lib.mxl_symbol_control_flow, *settings, *operands))
+
+
+def build(graph: Mapping[str, Any]) -> Symbol:
     built: list[Symbol] = []
 
     def output(edge: Sequence[int]) -> Symbol:
-        if edge[0] < 0 or edge[1] < 0:
+        if edge[0] < 0 or not 0 <= edge[1] < 2**31:
             raise IndexError(f"there is no output {edge}")
-        node = built[edge[0]]
-        return node if edge[1] == 0 and len(node) == 1 else node[edge[1]]
+        return _wrap(new_handle(lib.mxl_symbol_node_output, built[edge[0]].handle, int(edge[1])))
 
-    for position, node in enumerate(graph["nodes"]):
-        if replacements and position in replacements:
-            built.append(replacements[position])
-        elif node["op"] == "null":
-            built.append(variable(node["name"], node["attrs"]))
+    for node in graph["nodes"]:
+        op, name, attrs = node["op"], node["name"], node["attrs"]
+        inputs = [output(edge) for edge in node.get("inputs", ())]
+        if op == "null":
+            built.append(variable(name, attrs))
+        elif subgraphs := node.get("subgraphs"):
+            built.append(control_flow(op, name, attrs, list(map(build, subgraphs)), inputs))
         else:
-            inputs = [(None, output(edge)) for edge in node["inputs"]]
-            record = find_record(node["op"]).handle
-            built.append(_frontend.symbol.compose(record, node["name"], node["attrs"], inputs))
+            positional = [(None, x) for x in inputs]
+            built.append(_frontend.symbol.compose(find_record(op).handle, name, attrs, positional))
     return group([output(edge) for edge in graph["heads"]])

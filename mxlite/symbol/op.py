@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from .function import Custom as Custom
 from .function import add_functions
 
 add_functions(globals(), "")

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from .. import _fluent, _frontend, attribute, executor
 from .._arguments import dtype_code, extents, is_scalar, refuse
 from .._files import Path, atomic_write
-from .._library import lib, new_handle, read_json
-from ..base import MXIndexError, MXTypeError, MXValueError
+from .._library import c_attrs, check, handles, lib, new_handle, read_json
+from ..base import (
+    MXIndexError,
+    MXTypeError,
+    MXValueError,
+    NotImplementedForSymbol,
+    UnsupportedError,
+)
 from ..context import Context, current_context
 from ..ndarray.ndarray import check_dense
 from . import _internal, inference, nodes, op, serialization, tracing
@@ -27,6 +34,13 @@ def _slot(of_symbols: str | None, with_scalar: str) -> Callable[[Any, Any], Any]
         if is_scalar(other):
             return getattr(_internal, with_scalar)(self, scalar=other)
         return NotImplemented
+
+    return method
+
+
+def _needs_values(name: str) -> Callable[..., Any]:
+    def method(self: Symbol, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedForSymbol(name)
 
     return method
 
@@ -51,7 +65,7 @@ class Symbol(_frontend.symbol.SymbolBase):
     __sub__, __rsub__ = _slot("_Minus", "_MinusScalar"), _slot(None, "_RMinusScalar")
     __truediv__, __rtruediv__ = _slot("_Div", "_DivScalar"), _slot(None, "_RDivScalar")
     __mod__, __rmod__ = _slot("_Mod", "_ModScalar"), _slot(None, "_RModScalar")
-    __pow__, __rpow__ = _slot("_Power", "_PowerScalar"), _slot(None, "_RPowerScalar")
+    __pow__, __rpow__ = _slot("_Power", "_PowerScalar"), _slot(None, "_rpower_scalar")
     __lt__ = _slot("_lesser", "_lesser_scalar")
     __le__ = _slot("_lesser_equal", "_lesser_equal_scalar")
     __gt__ = _slot("_greater", "_greater_scalar")
@@ -66,8 +80,33 @@ class Symbol(_frontend.symbol.SymbolBase):
     def __abs__(self) -> Symbol:
         return op.abs(self)
 
-    def __bool__(self) -> bool:
-        raise MXTypeError("a Symbol has no value yet, so it is neither true nor false")
+    # ---- What only an array can do ----
+
+    __bool__ = _needs_values("bool()")
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_needs_values, ("+=", "-=", "*=", "/="))
+    asnumpy, asscalar, copy = map(_needs_values, ("asnumpy", "asscalar", "copy"))
+    backward, detach = map(_needs_values, ("backward", "detach"))
+    as_in_context, wait_to_read = map(_needs_values, ("as_in_context", "wait_to_read"))
+
+    def as_nd_ndarray(self) -> Symbol:
+        return self
+
+    def as_np_ndarray(self) -> Symbol:
+        raise UnsupportedError("mx.np, the NumPy-like interface, is not supported")
+
+    def gradient(self, wrt: Any) -> Symbol:
+        raise UnsupportedError("a gradient cannot be had as a Symbol; bind it and call backward")
+
+    # ---- Methods whose arguments differ from their operator's. `inplace` is a hint. ----
+
+    def flatten(self, inplace: bool = False, **kwargs: Any) -> Symbol:
+        return op.flatten(self, **kwargs)
+
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> Symbol:
+        return op.expand_dims(self, axis=axis, **kwargs)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> Symbol:
+        return op.squeeze(self, axis=axis, **kwargs)
 
     def reshape(self, *shape: Any, **kwargs: Any) -> Symbol:
         """See sym.Reshape. The extents may be one tuple, or separate arguments."""
@@ -84,31 +123,85 @@ class Symbol(_frontend.symbol.SymbolBase):
         return lib.mxl_symbol_num_outputs(self.handle)
 
     def __iter__(self) -> Iterator[Symbol]:
-        return map(self._select, range(len(self)))
+        return map(self._output, range(len(self)))
+
+    def _output(self, index: int) -> Symbol:
+        return _wrap(new_handle(lib.mxl_symbol_output, self.handle, index))
 
     def __getitem__(self, index: int | str | slice) -> Symbol:
         """One output, by position or name, or a slice of the outputs. But see `tracing`."""
         if tracing.state.is_tracing and len(self) == 1 and not isinstance(index, str):
             return tracing.index_as_array(self, index)
-        return self._select(index)
-
-    def _select(self, index: int | str | slice) -> Symbol:
         if isinstance(index, str):
             names = self.list_outputs()
             if names.count(index) != 1:
                 raise MXValueError(f"the symbol has {names.count(index)} outputs called {index!r}")
             index = names.index(index)
         if isinstance(index, slice):
-            return Group([self[i] for i in range(len(self))[index]])
+            return Group([self._output(i) for i in range(len(self))[index]])
         if not hasattr(index, "__index__"):
             refuse("the index of a Symbol", "an integer, a name or a slice", index)
         if not -len(self) <= index < len(self):
             raise MXIndexError(f"a symbol with {len(self)} outputs has no output {index}")
-        return _wrap(new_handle(lib.mxl_symbol_output, self.handle, int(index) % len(self)))
+        return self._output(int(index) % len(self))
 
     def get_internals(self) -> Symbol:
         """A group of every variable and every output inside the graph."""
         return _wrap(new_handle(lib.mxl_symbol_internals, self.handle))
+
+    def get_children(self) -> Symbol | None:
+        """A group of the inputs of the last nodes; None if there are none."""
+        handle = new_handle(lib.mxl_symbol_children, self.handle)
+        return _wrap(handle) if handle else None
+
+    # ---- Composition ----
+
+    def _substitute(self, inputs: Sequence[Symbol | None]) -> Symbol:
+        """A copy of the graph with these, unless None, in the place of `list_inputs()`."""
+        if len(inputs) != (count := len(self.list_inputs())):
+            raise MXValueError(f"the graph takes {count} inputs, not {len(inputs)}")
+        result = nodes.group([self])
+        result._replace_inputs(inputs)
+        return result
+
+    def _replace_inputs(self, inputs: Sequence[Symbol | None]) -> None:
+        for x in inputs:
+            if x is not None and not isinstance(x, Symbol):
+                refuse("an input", "a Symbol", x)
+        check(lib.mxl_symbol_substitute(self.handle, handles(inputs), len(inputs)))
+
+    def _compose(self, /, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> None:
+        """As calling the symbol, but makes this object the result."""
+        if args and kwargs:
+            raise MXTypeError("give the inputs either by position or by name")
+        names = self.list_inputs()
+        inference.check_names(kwargs, names)
+        if len(args) > len(names):
+            raise MXValueError(f"the graph takes {len(names)} inputs, not {len(args)}")
+        is_operator = self.attr("op_name") not in (None, "null")
+        self._replace_inputs([*args, *map(kwargs.get, names[len(args) :])])
+        if name and is_operator:
+            self._set_attr(name=name)
+
+    def __call__(self, /, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> Symbol:
+        """A copy of the graph with these symbols in the place of variables, as in `net(data=x)`."""
+        result = nodes.group([self])
+        result._compose(*args, name=name, **kwargs)
+        return result
+
+    def __copy__(self) -> Symbol:
+        return self()
+
+    def __deepcopy__(self, memo: Any) -> Symbol:
+        return self()
+
+    def optimize_for(self, backend: str, *args: Any, **kwargs: Any) -> Symbol:
+        """A copy. MXNet's back ends only tuned speed, and every graph is optimized when it runs."""
+        return self()
+
+    def get_backend_symbol(self, backend: str) -> Symbol:
+        """See `optimize_for`."""
+        return self()
 
     # ---- Structure ----
 
@@ -117,17 +210,11 @@ class Symbol(_frontend.symbol.SymbolBase):
 
     def _head(self) -> dict[str, Any] | None:
         """The node that makes all the outputs, if one does."""
-        graph = self._graph()
-        makers = {head[0] for head in graph["heads"]}
-        return graph["nodes"][makers.pop()] if len(makers) == 1 else None
+        return read_json(lib.mxl_symbol_head, self.handle)
 
-    def _substitute(self, inputs: Sequence[Symbol]) -> Symbol:
-        """A copy of the graph with these in the place of `list_inputs()`."""
-        graph = self._graph()
-        variables = [i for i, node in enumerate(graph["nodes"]) if node["op"] == "null"]
-        if len(inputs) != len(variables):
-            raise MXValueError(f"the graph takes {len(variables)} inputs, not {len(inputs)}")
-        return nodes.build(graph, dict(zip(variables, map(Group, zip(inputs)), strict=True)))
+    def debug_str(self) -> str:
+        """A listing of the nodes."""
+        return serialization.listing(self._graph())
 
     @property
     def name(self) -> Any:
@@ -154,17 +241,32 @@ class Symbol(_frontend.symbol.SymbolBase):
     def list_outputs(self) -> list[str]:
         return read_json(lib.mxl_symbol_list, self.handle, _OUTPUTS)
 
-    def list_attr(self) -> dict[str, str]:
+    def list_attr(self, recursive: bool = False) -> dict[str, str]:
         """The attributes of the last node."""
+        if recursive:
+            raise UnsupportedError("list_attr is not recursive; use attr_dict")
         head = self._head()
         return _visible_attrs(head) if head else {}
 
     def attr(self, key: str) -> str | None:
-        return self.list_attr().get(key)
+        """One of `list_attr()`, or the node's "name" or "op_name"."""
+        head = self._head()
+        if head is None:
+            return None
+        return ({"name": head["name"], "op_name": head["op"]} | _visible_attrs(head)).get(key)
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of each node that has any, by its name."""
-        return {n["name"]: _visible_attrs(n) for n in self._graph()["nodes"] if n["attrs"]}
+        result: dict[str, dict[str, str]] = {}
+        for node in self._graph()["nodes"]:
+            if node["attrs"]:
+                result.setdefault(node["name"], {}).update(_visible_attrs(node))
+        return result
+
+    def _set_attr(self, /, **attrs: str) -> None:
+        """Set attributes of the last node, in every graph that has it."""
+        attribute.check_texts(attrs)
+        check(lib.mxl_symbol_set_attrs(self.handle, c_attrs(stored_attrs(attrs)), len(attrs)))
 
     # ---- Inference ----
 
@@ -172,15 +274,28 @@ class Symbol(_frontend.symbol.SymbolBase):
         """What is known of the arguments, the outputs and the auxiliary states."""
         if args and kwargs:
             raise MXValueError("give the known values either by position or by name")
+        if args and len(args) > (count := len(self.list_arguments())):
+            raise MXValueError(f"the symbol has {count} arguments, not {len(args)}")
         given = dict(zip(self.list_arguments(), args, strict=False)) if args else kwargs
         inputs, outputs = inference.infer(self, *((given, {}) if field == "shape" else ({}, given)))
         states = set(self.list_auxiliary_states())
         arguments = [found for name, found in inputs if name not in states]
         return [arguments, outputs, [found for name, found in inputs if name in states]]
 
-    def _infer_outputs(self, inputs: Mapping[str, Any]) -> list[inference.Inferred]:
-        shapes = {name: x.shape for name, x in inputs.items()}
-        return inference.infer(self, shapes, {name: x.dtype for name, x in inputs.items()})[1]
+    def _infer_outputs(self, inputs: Sequence[Any]) -> list[inference.Inferred]:
+        return inference.infer_by_position(self, [(x.shape, x.dtype) for x in inputs])[1]
+
+    _complete_inputs = inference.complete_inputs
+
+    def _all_or_nothing(self, field: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        parts = self._infer(field, args, kwargs)
+        is_known = attrgetter("has_shape" if field == "shape" else field)
+        if all(is_known(x) for part in parts for x in part):
+            return tuple([getattr(x, field) for x in part] for part in parts)
+        named = zip(self.list_arguments(), parts[0], strict=True)
+        missing = ", ".join(name for name, x in named if not is_known(x)) or "the outputs"
+        warnings.warn(f"cannot infer the {field}s of {missing}", stacklevel=3)
+        return None, None, None
 
     def infer_shape_partial(self, /, *args: Any, **kwargs: Any) -> Any:
         """As `infer_shape`, with 0 for each unknown extent and () for an unknown rank."""
@@ -191,13 +306,7 @@ class Symbol(_frontend.symbol.SymbolBase):
 
         If they do not all follow, it warns and returns three times None.
         """
-        parts = self._infer("shape", args, kwargs)
-        if all(x.has_shape for part in parts for x in part):
-            return tuple([x.shape for x in part] for part in parts)
-        named = zip(self.list_arguments(), parts[0], strict=True)
-        missing = ", ".join(name for name, x in named if not x.has_shape) or "the outputs"
-        warnings.warn(f"cannot infer the shapes of {missing}", stacklevel=2)
-        return None, None, None
+        return self._all_or_nothing("shape", args, kwargs)
 
     def infer_type_partial(self, /, *args: Any, **kwargs: Any) -> Any:
         """As `infer_type`, with None for each unknown dtype."""
@@ -205,8 +314,7 @@ class Symbol(_frontend.symbol.SymbolBase):
 
     def infer_type(self, /, *args: Any, **kwargs: Any) -> Any:
         """As `infer_shape`, for dtypes."""
-        parts = self.infer_type_partial(*args, **kwargs)
-        return (None, None, None) if any(None in part for part in parts) else parts
+        return self._all_or_nothing("dtype", args, kwargs)
 
     # ---- Running ----
 
@@ -241,11 +349,23 @@ class Symbol(_frontend.symbol.SymbolBase):
         """An Executor on new arrays of zeros, whose shapes follow from those given by name.
 
         The arguments in `shared_arg_names`, and the auxiliary states, are those of `shared_exec`.
+        Other arrays use the memory in the dict `shared_buffer` if it is large enough, and else are
+        put there. A variable with a `ctx_group` goes to that entry of `group2ctx`.
         """
         for stype in (stype_dict or {}).values():
             check_dense(stype)
-        types = inference.complete_inputs(self, kwargs, type_dict or {})
-        return executor.allocate(self, ctx, types, grad_req, shared_arg_names or (), shared_exec)
+        # Programs bind a part of a net with the inputs of the whole, which MXNet lets pass.
+        names = set(self.list_inputs())
+        if unused := (kwargs.keys() | (type_dict or {}).keys()) - names:
+            warnings.warn(f"the symbol has no input {', '.join(sorted(unused))}", stacklevel=2)
+        shapes, dtypes = ({k: x[k] for k in x if k in names} for x in (kwargs, type_dict or {}))
+        types = inference.complete_inputs(self, shapes, dtypes)
+        contexts = group2ctx and {
+            name: group2ctx.get(attrs.get("ctx_group"), ctx)
+            for name, attrs in self.attr_dict().items()
+        }
+        sharing = shared_arg_names or (), shared_exec, shared_buffer
+        return executor.allocate(self, ctx, types, grad_req, *sharing, contexts)
 
     def eval(self, ctx: Context | None = None, **kwargs: Any) -> list[Any]:
         """The outputs for the arguments given by name."""
@@ -254,7 +374,8 @@ class Symbol(_frontend.symbol.SymbolBase):
     # ---- Saving ----
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
-        return serialization.to_json(self._graph())
+        """The text of a graph file, by default without the casts of mixed precision."""
+        return serialization.to_json(self._graph(), remove_amp_cast)
 
     def save(self, fname: Path, remove_amp_cast: bool = True) -> None:
         with atomic_write(fname) as file:
@@ -292,6 +413,7 @@ def var(
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else dtype_code(dtype),
+        "__storage_type__": None if stype is None else 0,
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
     }
     given = {key: value for key, value in declared.items() if value is not None}
@@ -304,6 +426,8 @@ Variable = var
 def Group(symbols: Sequence[Symbol]) -> Symbol:
     """One symbol with the outputs of all these."""
     symbols = list(symbols)
+    if not symbols:
+        raise MXTypeError("a group needs at least one symbol")
     for x in symbols:
         if not isinstance(x, Symbol):
             refuse("each member of a group", "a Symbol", x)

@@ -1,8 +1,26 @@
+#include <algorithm>
+
 #include "api/boundary.h"
 #include "core/json.h"
-#include "graph/graph.h"
+#include "graph/control_flow.h"
+#include "graph/tape_symbol.h"
 
 using namespace mxl;
+
+namespace {
+
+std::vector<const Symbol*> given_symbols(const mxl_symbol* const* symbols, int count) {
+  std::vector<const Symbol*> result;
+  for (const mxl_symbol* symbol : given(symbols, count)) result.push_back(&given(symbol));
+  return result;
+}
+
+void give_unless_empty(mxl_symbol** result, Symbol&& symbol) {
+  given(result) = nullptr;
+  if (!symbol.outputs.empty()) give(result, std::move(symbol));
+}
+
+}  // namespace
 
 mxl_status mxl_symbol_variable(const char* name, const mxl_attr* attrs, int num_attrs,
                                mxl_symbol** result) {
@@ -14,11 +32,24 @@ mxl_status mxl_symbol_compose(const mxl_record* record, const char* name, const 
                               int num_attrs, const mxl_symbol* const* inputs,
                               const char* const* keys, int num_inputs, mxl_symbol** result) {
   return guarded([&] {
-    std::vector<const Symbol*> symbols;
-    for (const mxl_symbol* input : given(inputs, num_inputs)) symbols.push_back(&given(input));
     give(result, Symbol::compose(given(record), &given(name), given_attrs(attrs, num_attrs),
-                                 symbols, keys));
+                                 given_symbols(inputs, num_inputs), keys));
   });
+}
+
+mxl_status mxl_symbol_control_flow(const char* kind, const char* name, const mxl_attr* attrs,
+                                   int num_attrs, const mxl_symbol* const* subgraphs,
+                                   int num_subgraphs, const mxl_symbol* const* inputs,
+                                   int num_inputs, mxl_symbol** result) {
+  return guarded([&] {
+    give(result,
+         control_flow(&given(kind), &given(name), given_attrs(attrs, num_attrs),
+                      given_symbols(subgraphs, num_subgraphs), given_symbols(inputs, num_inputs)));
+  });
+}
+
+mxl_status mxl_symbol_from_tape(const mxl_array* array, mxl_symbol** result) {
+  return guarded([&] { give(result, tape_symbol(given(array))); });
 }
 
 mxl_status mxl_symbol_group(const mxl_symbol* const* symbols, int count, mxl_symbol** result) {
@@ -46,6 +77,50 @@ mxl_status mxl_symbol_output(const mxl_symbol* symbol, int index, mxl_symbol** r
   });
 }
 
+mxl_status mxl_symbol_node_output(const mxl_symbol* symbol, int index, mxl_symbol** result) {
+  return guarded([&] {
+    const Ref<Node>& node = given(symbol).outputs[0].node;
+    if (index < 0 || index >= (node->op ? node->op->num_outputs : 1)) {
+      fail(MXL_INDEX_ERROR, "the node '", node->name, "' has no output ", index);
+    }
+    give(result, Symbol{{{node, index}}});
+  });
+}
+
+mxl_status mxl_symbol_children(const mxl_symbol* symbol, mxl_symbol** result) {
+  return guarded([&] { give_unless_empty(result, given(symbol).children()); });
+}
+
+mxl_status mxl_symbol_substitute(mxl_symbol* symbol, const mxl_symbol* const* inputs,
+                                 int num_inputs) {
+  return guarded([&] {
+    const auto handles = given(inputs, num_inputs);
+    const std::vector<const Symbol*> symbols(handles.begin(), handles.end());
+    given(symbol).outputs = given(symbol).substituted(symbols).outputs;
+  });
+}
+
+mxl_status mxl_symbol_cut(const mxl_symbol* symbol, const mxl_symbol* mark, mxl_symbol** subgraph,
+                          mxl_symbol** captured) {
+  return guarded([&] {
+    given(subgraph);
+    auto [inside, outside] = given(symbol).cut(*given(mark).outputs[0].node);
+    give_unless_empty(captured, std::move(outside));
+    give(subgraph, std::move(inside));
+  });
+}
+
+mxl_status mxl_symbol_set_attrs(const mxl_symbol* symbol, const mxl_attr* attrs, int num_attrs) {
+  return guarded([&] { given(symbol).set_attrs(given_attrs(attrs, num_attrs)); });
+}
+
+mxl_status mxl_symbol_head(const mxl_symbol* symbol, char** text) {
+  return guarded([&] {
+    const Node* head = given(symbol).head();
+    give(text, head ? head->to_json() : "null");
+  });
+}
+
 mxl_status mxl_symbol_internals(const mxl_symbol* symbol, mxl_symbol** result) {
   return guarded([&] { give(result, given(symbol).internals()); });
 }
@@ -61,16 +136,10 @@ mxl_status mxl_symbol_describe(const mxl_symbol* symbol, char** text) {
 mxl_status mxl_symbol_infer(const mxl_symbol* symbol, mxl_type* inputs, int num_inputs,
                             mxl_type* outputs, int num_outputs) {
   return guarded([&] {
-    Graph graph(given(symbol));
-    require(given(inputs, num_inputs).size() == static_cast<int>(graph.inputs.size()) &&
-                given(outputs, num_outputs).size() == static_cast<int>(graph.outputs.size()),
-            "the symbol has ", graph.inputs.size(), " inputs and ", graph.outputs.size(),
-            " outputs");
-    std::vector<Type> known;
-    for (int i = 0; i < num_inputs; ++i) known.push_back(given_type(inputs[i]));
-    graph.set_input_types(known);
-    graph.infer_types();
-    for (int i = 0; i < num_inputs; ++i) inputs[i] = to_c(graph.types[graph.inputs[i]]);
-    for (int i = 0; i < num_outputs; ++i) outputs[i] = to_c(graph.types[graph.outputs[i]]);
+    std::vector<Type> input_types, output_types(given(outputs, num_outputs).size());
+    for (const mxl_type& type : given(inputs, num_inputs)) input_types.push_back(given_type(type));
+    given(symbol).infer(input_types, output_types);
+    std::transform(input_types.begin(), input_types.end(), inputs, to_c);
+    std::transform(output_types.begin(), output_types.end(), outputs, to_c);
   });
 }

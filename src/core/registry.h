@@ -13,7 +13,7 @@ class Record {
   virtual ~Record() = default;
 
   // `num_inputs` is as for Setup::parse.
-  Op create(int num_inputs, Span<mxl_attr> attrs) const;
+  virtual Op create(int num_inputs, Span<mxl_attr> attrs) const;
   // With the default attributes.
   Description describe() const;
 

@@ -1,13 +1,14 @@
+// Making nodes, and setting their attributes.
 #include "graph/symbol.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
-
-#include "core/json.h"
 
 namespace mxl {
 namespace {
+
+using Attrs = std::map<std::string, std::string>;
+
+std::atomic<uint64_t> next_serial{0};
 
 Ref<Node> make_node(std::string name, Span<mxl_attr> attrs) {
   auto node = make_ref<Node>();
@@ -17,156 +18,150 @@ Ref<Node> make_node(std::string name, Span<mxl_attr> attrs) {
 }
 
 template <class T>
-bool read_declared(const Node& variable, const char* key, T& value) {
-  const auto found = variable.attrs.find(key);
-  if (found == variable.attrs.end()) return false;
-  require(codec<T>().read(Attr(key, found->second.c_str()), &value), "the variable ", variable.name,
+bool read_declared(const std::string& variable, const Attrs& attrs, const char* key, T& value) {
+  const auto found = attrs.find(key);
+  if (found == attrs.end()) return false;
+  require(codec<T>().read(Attr(key, found->second.c_str()), &value), "the variable ", variable,
           " has an invalid ", key, ", '", found->second, "'");
   return true;
 }
 
-Type declared_type(const Node& variable) {
+Type declared_type(const std::string& variable, const Attrs& attrs) {
   Type type;
   if (std::optional<Ints> shape;
-      read_declared(variable, "__shape__", shape) && shape && !shape->empty()) {
+      read_declared(variable, attrs, "__shape__", shape) && shape && !shape->empty()) {
     type.shape = Shape(*shape);
     for (int64_t& extent : type.shape) extent = extent > 0 ? extent : kUnknown;
   }
-  if (int64_t code; read_declared(variable, "__dtype__", code)) {
-    require(code >= MXL_UNKNOWN_DTYPE && code <= MXL_BOOL, "the variable ", variable.name,
+  if (int64_t code; read_declared(variable, attrs, "__dtype__", code)) {
+    require(code >= MXL_UNKNOWN_DTYPE && code <= MXL_BOOL, "the variable ", variable,
             " has the unsupported dtype number ", code);
     type.dtype = DType(code);
   }
   return type;
 }
 
-// A variable made for an input that was left out inherits the node's __x__ attributes.
+// A variable made for an input that was left out inherits the node's attributes.
 Edge implicit_input(const Node& node, const std::string& input) {
   Ref<Node> variable = make_node(node.name.empty() ? input : node.name + "_" + input, {});
-  for (const auto& attr : node.attrs) {
-    const std::string& key = attr.first;
-    if (key.substr(0, 2) == "__" && key != "__shape__" && key != "__dtype__") {
-      variable->attrs.insert(attr);
-    }
-  }
+  variable->attrs = node.attrs;
+  variable->attrs.erase("__shape__");
+  variable->attrs.erase("__dtype__");
   return {std::move(variable), 0};
 }
 
-std::string output_name(const Edge& edge) {
-  const Node& node = *edge.node;
-  if (!node.op) return node.name;
-  return (node.name.empty() ? "" : node.name + "_") + describe(*node.op).outputs[edge.output];
+// Some inputs must start from values that an initializer could not tell from their names.
+const char* default_initializer(std::string_view op, std::string_view input) {
+  if (input == "moving_mean" || input == "moving_avg") return R"(["zero", {}])";
+  if (input == "moving_var") return R"(["one", {}])";
+  if (op == "LeakyReLU" && input == "gamma") return R"(["Constant", {"value": 0.25}])";
+  return op == "UpSampling" && input == "weight" ? R"(["bilinear", {}])" : nullptr;
+}
+
+// MXNet needs the counts of inputs in a graph file, and refuses None where it means "not given".
+void spell_for_files(Node& node, const Record& record) {
+  const auto attributes = describe(*node.op).attributes;
+  for (size_t i = 0; i < attributes.size(); ++i) {
+    const auto& attribute = attributes[i];
+    if (attribute.name == "num_args") node.attrs[attribute.name] = attribute.value;
+    const auto given = node.attrs.find(attribute.name);
+    if (given == node.attrs.end() || given->second != "None") continue;
+    const auto defaults = record.describe().attributes;
+    if (i < defaults.size() && defaults[i].value == attribute.value) node.attrs.erase(given);
+  }
+}
+
+// Concat(num_args=2) has two inputs, though none is given.
+int input_count(int given, Span<mxl_attr> attrs) {
+  constexpr int64_t kMostImplicitInputs = 1 << 10;
+  for (const mxl_attr& attr : attrs) {
+    int64_t count;
+    if (given > 0 || std::string_view(attr.key) != "num_args") continue;
+    if (codec<int64_t>().read(attr, &count) && count <= kMostImplicitInputs) {
+      return std::max<int64_t>(count, 0);
+    }
+  }
+  return given;
 }
 
 }  // namespace
 
+Node::Node() : serial(next_serial.fetch_add(1, std::memory_order_relaxed)) {}
+
 Symbol Symbol::variable(std::string name, Span<mxl_attr> attrs) {
   Ref<Node> node = make_node(std::move(name), attrs);
-  node->declared = declared_type(*node);
+  node->declared = declared_type(node->name, node->attrs);
   return {{{std::move(node), 0}}};
 }
 
 Symbol Symbol::compose(const Record& record, std::string name, Span<mxl_attr> attrs,
                        Span<const Symbol*> inputs, const char* const* keys) {
+  Op op = record.create(input_count(inputs.size(), attrs), attrs);
+  Symbol result = apply(std::move(op), std::move(name), attrs, inputs, keys);
+  spell_for_files(*result.head(), record);
+  return result;
+}
+
+Symbol Symbol::apply(Op op, std::string name, Span<mxl_attr> attrs, Span<const Symbol*> inputs,
+                     const char* const* keys) {
   Ref<Node> node = make_node(std::move(name), attrs);
-  node->op = record.create(inputs.size(), attrs);
-  const Description description = describe(*node->op);
-  const std::vector<std::string> names = description.used_inputs();
-  require(inputs.size() <= node->op->num_inputs(), record.name, ": it takes ", names.size(),
-          " inputs, not ", inputs.size());
+  node->op = op;
+  const std::vector<std::string> names = describe(*op).used_inputs();
+  require(inputs.size() <= op->num_inputs(), op->name, ": it takes ", names.size(), " inputs, not ",
+          inputs.size());
+  require(op->num_visible > 0, op->name, ": it has no outputs, so it cannot be in a graph");
   node->inputs.resize(names.size());
   for (int i = 0, position = 0; i < inputs.size(); ++i) {
     const char* key = keys ? keys[i] : nullptr;
     const size_t slot =
         key ? std::find(names.begin(), names.end(), key) - names.begin() : position++;
-    require(slot < names.size(), record.name, ": with these attributes it has no input '", key,
-            "'");
-    require(!node->inputs[slot].node, record.name, ": the input ", names[slot], " is given twice");
-    require(inputs[i]->outputs.size() == 1, record.name, ": the input ", names[slot], " has ",
+    require(slot < names.size(), op->name, ": with these attributes it has no input '", key, "'");
+    require(!node->inputs[slot].node, op->name, ": the input ", names[slot], " is given twice");
+    require(inputs[i]->outputs.size() == 1, op->name, ": the input ", names[slot], " has ",
             inputs[i]->outputs.size(), " outputs; pick one of them");
     node->inputs[slot] = inputs[i]->outputs[0];
   }
   for (size_t i = 0; i < names.size(); ++i) {
     if (!node->inputs[i].node) node->inputs[i] = implicit_input(*node, names[i]);
-  }
-  // MXNet needs these counts in a graph file.
-  for (const auto& attribute : description.attributes) {
-    if (attribute.name == "num_args") node->attrs.emplace(attribute.name, attribute.value);
+    Node& input = *node->inputs[i].node;
+    const char* initializer = default_initializer(op->name, names[i]);
+    if (initializer && !input.op) input.attrs.emplace("__init__", initializer);
   }
   Symbol result;
-  for (int i = 0; i < node->op->num_visible; ++i) result.outputs.push_back({node, i});
+  for (int i = 0; i < op->num_visible; ++i) result.outputs.push_back({node, i});
   return result;
 }
 
-std::vector<Node*> Symbol::nodes() const {
-  std::vector<Node*> order;
-  std::unordered_set<const Node*> seen;
-  std::vector<std::pair<Node*, size_t>> path;  // each with the next input to look at
-  const auto enter = [&](const Edge& edge) {
-    if (seen.insert(edge.node.get()).second) path.emplace_back(edge.node.get(), 0);
-  };
+Node* Symbol::head() const {
   for (const Edge& output : outputs) {
-    for (enter(output); !path.empty();) {
-      auto& [node, next] = path.back();
-      if (next < node->inputs.size()) {
-        enter(node->inputs[next++]);
-      } else {
-        order.push_back(node);
-        path.pop_back();
-      }
-    }
+    if (output.node.get() != outputs[0].node.get()) return nullptr;
   }
-  return order;
+  return outputs.empty() ? nullptr : outputs[0].node.get();
 }
 
-Symbol Symbol::internals() const {
-  Symbol result;
-  for (Node* node : nodes()) {
-    for (int i = 0; i < (node->op ? node->op->num_visible : 1); ++i) {
-      result.outputs.push_back({Ref<Node>::share(node), i});
-    }
+void Symbol::set_attrs(Span<mxl_attr> given) const {
+  Node* node = head();
+  require(node, "a group of several nodes has no attributes of its own");
+  std::string name = node->name;
+  Attrs attrs = node->attrs;
+  bool changes_settings = false;
+  for (const mxl_attr& attr : given) {
+    const std::string_view key = attr.key;
+    (key == "name" ? name : attrs[attr.key]) = to_text(attr);
+    changes_settings |= key != "name" && key.substr(0, 2) != "__";
   }
-  return result;
-}
-
-std::vector<std::string> Symbol::names(mxl_names which) const {
-  std::vector<std::string> result;
-  if (which == MXL_OUTPUTS) {
-    for (const Edge& output : outputs) result.push_back(output_name(output));
-    return result;
+  if (!node->op) {
+    node->declared = declared_type(name, attrs);
+  } else if (changes_settings) {
+    std::vector<mxl_attr> all;
+    for (const auto& [key, value] : attrs) all.push_back(Attr(key.c_str(), value.c_str()));
+    Op op = find_record(node->op->name).create(node->inputs.size(), all);
+    require(op->num_inputs() == node->op->num_inputs() && op->num_outputs == node->op->num_outputs,
+            op->name, ": new attributes cannot change the number of inputs or outputs");
+    node->op = std::move(op);
   }
-  const std::vector<Node*> order = nodes();
-  std::unordered_set<const Node*> states;
-  for (const Node* node : order) {
-    for (size_t i = 0; i < node->inputs.size(); ++i) {
-      if (node->op->roles[i] == Role::state) states.insert(node->inputs[i].node.get());
-    }
-  }
-  for (const Node* node : order) {
-    if (!node->op && (which == MXL_INPUTS || (which == MXL_AUXILIARY) == states.count(node))) {
-      result.push_back(node->name);
-    }
-  }
-  return result;
-}
-
-std::string Symbol::to_json() const {
-  const std::vector<Node*> order = nodes();
-  std::unordered_map<const Node*, size_t> positions;
-  for (const Node* node : order) positions.emplace(node, positions.size());
-  const auto edge = [&](const Edge& e) {
-    return join("[", positions[e.node.get()], ",", e.output, ",0]");
-  };
-  const auto attr = [](const auto& a) { return json::member(a.first, json::quote(a.second)); };
-  const auto node = [&](const Node* n) {
-    return json::object({{"op", json::quote(n->op ? n->op->name : "null")},
-                         {"name", json::quote(n->name)},
-                         {"attrs", json::sequence(n->attrs, attr, "{}")},
-                         {"inputs", json::sequence(n->inputs, edge)},
-                         {"num_outputs", to_text(n->op ? n->op->num_outputs : 1)}});
-  };
-  return json::object(
-      {{"nodes", json::sequence(order, node)}, {"heads", json::sequence(outputs, edge)}});
+  node->name = std::move(name);
+  node->attrs = std::move(attrs);
 }
 
 }  // namespace mxl

@@ -148,6 +148,11 @@ Array select(const Array& x, const Selection& selection) {
   return invoke(make_op<Select>("indexing", selection, selection.shape), {x});
 }
 
+const Selection* selection_of(const Operator& op) {
+  const auto* select = dynamic_cast<const Select*>(&op);
+  return select ? &select->selection : nullptr;
+}
+
 Array spread(const Array& values, const Selection& selection, const Shape& shape,
              Scalar background) {
   return invoke(make_op<Spread>("indexing", selection, shape, background), {values});

@@ -33,6 +33,9 @@ Array replaced(const Array& x, const Selection& selection, const Array& values);
 void paste(const Array& values, const Selection& selection, const Array& target);
 // Raises unless an assignment can broadcast values of this shape over the selected shape.
 void check_fits(const Shape& values, const Shape& selection);
+// What a recorded select() took; null for any other operator.
+const Selection* selection_of(const Operator& op);
+
 // Writes `values`, cast and broadcast, over the selection. The two may overlap.
 void write_selection(Array& target, const Selection& selection, const Array& values);
 

@@ -1,0 +1,54 @@
+"""What control flow on arrays and on symbols have in common: nested lists of operands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from .base import MXAssertionError, MXValueError
+
+
+def leaves(nested: Any, kind: type, what: str) -> list[Any]:
+    if isinstance(nested, (list, tuple)):
+        return [leaf for item in nested for leaf in leaves(item, kind, what)]
+    if not isinstance(nested, kind):
+        found = type(nested).__name__
+        raise MXAssertionError(f"{what} must be {kind.__name__}s or lists of them, not {found}")
+    return [nested]
+
+
+def shaped_like(pattern: Any, items: Iterable[Any]) -> Any:
+    """The items in lists that are nested as `pattern` is."""
+    remaining = iter(items)
+    if isinstance(pattern, (list, tuple)):
+        return [shaped_like(part, remaining) for part in pattern]
+    return next(remaining)
+
+
+def step_results(results: Any, what: str) -> tuple[Any, Any]:
+    """The outputs and the states that a loop's body gave, with [] for None."""
+    if not isinstance(results, (list, tuple)) or len(results) != 2:
+        raise MXValueError(f"the body of {what} must return its outputs and its new states")
+    return [] if results[0] is None else results[0], [] if results[1] is None else results[1]
+
+
+def check_count(before: list[Any], after: list[Any], what: str) -> None:
+    if len(before) != len(after):
+        raise MXAssertionError(f"the number of {what} goes from {len(before)} to {len(after)}")
+
+
+def check_loop(variables: list[Any], max_iterations: Any) -> int:
+    """Checks the arguments of while_loop, and returns the most steps."""
+    if max_iterations is None:
+        raise MXValueError("while_loop needs max_iterations")
+    if not variables:
+        raise MXValueError("while_loop needs at least one loop variable")
+    most = int(getattr(max_iterations, "asscalar", lambda: max_iterations)())
+    if most < 0:
+        raise MXValueError(f"max_iterations cannot be {most}")
+    return most
+
+
+def spread(loop_vars: Any) -> list[Any]:
+    """The arguments for a while_loop's functions."""
+    return list(loop_vars) if isinstance(loop_vars, (list, tuple)) else [loop_vars]
