@@ -1,15 +1,26 @@
 """mxlite: a small, fast replacement for Apache MXNet 1.x."""
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
-from . import autograd, base, context, ndarray, symbol
+from . import autograd, base, context, ndarray, operator, symbol
+from ._submodules import install_as_mxnet, load_submodule
 from .attribute import AttrScope
 from .base import MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu
+from .util import (
+    is_np_array,
+    is_np_shape,
+    np_array,
+    np_shape,
+    set_np_shape,
+    use_np,
+    use_np_array,
+    use_np_shape,
+)
 
 __version__ = "0.1.0"
+
+ndarray.Custom = ndarray.op.Custom = operator.Custom
 
 _SHORT_NAMES = {
     "img": "image",
@@ -26,8 +37,5 @@ _SHORT_NAMES = {
 
 def __getattr__(name: str) -> Any:
     """Submodules load on first use, which keeps `import mxlite` quick."""
-    path = f"{__name__}.{_SHORT_NAMES.get(name, name)}"
-    if not name.isidentifier() or find_spec(path) is None:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = module = import_module(path)
+    globals()[name] = module = load_submodule(__name__, _SHORT_NAMES.get(name, name))
     return module

@@ -1,0 +1,78 @@
+"""Submodules that load on first use, under mxlite's name or MXNet's."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+from .base import MXNetError
+
+MXNET_VERSION = "1.9.1"
+
+
+def load_submodule(package: str, name: str) -> ModuleType:
+    """For a package's `__getattr__`."""
+    path = f"{package}.{name}"
+    if not name.isidentifier() or find_spec(path) is None:
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+    return import_module(path)
+
+
+class _Mxnet(ModuleType):
+    """The module `mxnet`: mxlite with another version."""
+
+    __version__ = MXNET_VERSION
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(sys.modules["mxlite"], name)
+        setattr(self, name, value)
+        return value
+
+    def __dir__(self) -> list[str]:
+        return dir(sys.modules["mxlite"])
+
+
+class _Finder:
+    """Makes `mxnet.x.y` import as the very module `mxlite.x.y`."""
+
+    @staticmethod
+    def _real_name(name: str) -> str:
+        return "mxlite" + name.removeprefix("mxnet")
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if not name.startswith("mxnet."):
+            return None
+        real = self._real_name(name)
+        if real not in sys.modules and find_spec(real) is None:
+            return None
+        loader: Any = self
+        return ModuleSpec(name, loader)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        # The import gives whatever is in sys.modules afterwards, and leaves its attributes alone.
+        sys.modules[module.__name__] = import_module(self._real_name(module.__name__))
+
+
+def install_as_mxnet() -> None:
+    """Make `import mxnet`, and the imports of its submodules, give mxlite in this process.
+
+    `mxnet.__version__` is then "1.9.1". It raises if MXNet itself has been imported.
+    """
+    if isinstance(sys.modules.get("mxnet"), _Mxnet):
+        return
+    if "mxnet" in sys.modules:
+        raise MXNetError("MXNet has been imported already; call install_as_mxnet() before that")
+    mxlite = sys.modules["mxlite"]
+    mxnet = _Mxnet("mxnet", mxlite.__doc__)
+    mxnet.__path__, mxnet.__package__, mxnet.__file__ = [], "mxnet", mxlite.__file__
+    mxnet.__spec__ = ModuleSpec("mxnet", None, origin=mxlite.__file__, is_package=True)
+    vars(mxnet).update({name: x for name, x in vars(mxlite).items() if not name.startswith("_")})
+    sys.meta_path.insert(0, _Finder())
+    sys.modules["mxnet"] = mxnet
