@@ -1,0 +1,19 @@
+"""Helpers for tests: comparisons, random data, and checks of operators and samplers."""
+
+# Tests that say `from mxnet.test_utils import *` count on getting these names too.
+import os
+
+import numpy as np
+import numpy.random as rnd
+
+import mxlite as mx
+
+from ..context import Context, current_context
+from ..ndarray import array
+from ..symbol import Symbol
+from ..util import getenv, setenv, use_np
+from .checks import *
+from .comparison import *
+from .data import *
+from .setting import *
+from .statistics import *
