@@ -36,7 +36,14 @@ struct Gelu {
 };
 
 struct SoftRelu {
-  template <class V> static V map(V x, V) { return at_least(x, 0) + apply<Log1p>(exp(-abs(x))); }
+  // log(1 + u) for u from 0 to 1, where the series of 2 artanh(s) needs no range reduction.
+  template <class V> static V small_log1p(V u) {
+    if constexpr (sizeof(typename V::Element) == 8) return apply<Log1p>(u);
+    const V s = u / (u + 2), s2 = s * s, s4 = s2 * s2;
+    const V upper = (s2 * (2.0 / 13) + 2.0 / 11) * s4 + (s2 * (2.0 / 9) + 2.0 / 7);
+    return (upper * s4 + (s2 * (2.0 / 5) + 2.0 / 3)) * (s2 * s) + 2 * s;
+  }
+  template <class V> static V map(V x, V) { return at_least(x, 0) + small_log1p(exp(-abs(x))); }
   template <class V, class A> static V slope(V x, A) { return apply<Sigmoid>(x); }
 };
 

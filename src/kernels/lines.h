@@ -3,9 +3,10 @@
 // neighbouring Columns that are worked on together.
 //
 // A pass is a function of a place `at`, which covers one vector:
-//   at.load(x), at.store(y, v)   the elements of a whole array
+//   at.load(x), at.store(y, v)        the elements of a whole array
 //   at.along(p), at.add_along(p, v)   those of a vector as long as the axis
-//   at(each)                     a value that each line has, such as its sum
+//   at(each)                          a value that each line has, such as its sum
+//   at.fetch_next(x)                  starts to bring the next line into the cache
 #pragma once
 
 #include <algorithm>
@@ -27,20 +28,24 @@ struct Row {
 
   template <class Count>
   struct Place {
-    int64_t first, position;
+    int64_t first, length, position;
     Count count;
 
     V load(const T* x) const { return along(x + first); }
     void store(T* y, V value) const { mxl::store(y + first + position, value, count); }
     V along(const T* p) const { return mxl::load(p + position, count); }
     void add_along(T* p, V value) const { mxl::store(p + position, along(p) + value, count); }
+    void fetch_next(const T* x) const { __builtin_prefetch(x + first + length + position); }
     V operator()(V each) const { return each; }
   };
 
   template <class Pass>
   void for_each(Pass pass) const {
-    for_each_vector<T>(
-        length, [&](int64_t i, auto count) { pass(Place<decltype(count)>{first, i, count}); });
+    int64_t i = 0;
+    _Pragma("GCC unroll 4") for (; i + kLanes<T> <= length; i += kLanes<T>) {
+      pass(Place<std::true_type>{first, length, i, {}});
+    }
+    if (i < length) pass(Place<int>{first, length, i, static_cast<int>(length - i)});
   }
 
   template <class Term>
@@ -74,12 +79,13 @@ struct Row {
     V chains[kChains] = {neutral, neutral, neutral, neutral};
     for (; i + kChains * kLanes<T> <= end; i += kChains * kLanes<T>) {
       MXL_UNROLL for (int c = 0; c < kChains; ++c) {
-        chains[c] = combine(chains[c], term(Place<std::true_type>{first, i + c * kLanes<T>, {}}));
+        chains[c] =
+            combine(chains[c], term(Place<std::true_type>{first, length, i + c * kLanes<T>, {}}));
       }
     }
     V result = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
     for_each_vector<T>(end - i, [&](int64_t j, auto count) {
-      const V value = term(Place<decltype(count)>{first, i + j, count});
+      const V value = term(Place<decltype(count)>{first, length, i + j, count});
       result = combine(result, padded(value, count, neutral));
     });
     return fold_lanes(result, combine);
@@ -106,6 +112,7 @@ struct Columns {
     void store(T* y, V value) const { mxl::store(y + offset, value, count); }
     V along(const T* p) const { return p[position]; }
     void add_along(T* p, V value) const { p[position] += sum_lanes(padded(value, count, V(0))); }
+    void fetch_next(const T* x) const { __builtin_prefetch(x + offset + kWidest); }
     V operator()(const Each& each) const { return mxl::load(each.values + column); }
   };
 

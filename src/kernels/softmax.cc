@@ -7,13 +7,30 @@ namespace {
 
 constexpr double kCost = 5;
 
-// Shorter than exp, since it cannot overflow and gives zero in place of most subnormals.
-MXL_INLINE Floats exp_of_negative(Floats x) {
-  const auto [exponent, fraction] = exp_parts(at_least(x, -88));
-  const Floats scale = power_of_two(exponent);
-  return fraction * scale + scale;
-}
-MXL_INLINE Doubles exp_of_negative(Doubles x) { return exp(x); }
+// e to the power rate * x, for a positive rate and x up to 0. It takes half the work of exp: it
+// cannot overflow, gives zero for most subnormals, and may err as much as rounding x did already.
+struct FloatDecay {
+  Floats binary_rate, lowest;
+  explicit FloatDecay(float rate) : binary_rate(rate * M_LOG2E), lowest(-127 / binary_rate) {}
+
+  Floats operator()(Floats x) const {
+    const Floats power = at_least(x, lowest) * binary_rate;
+    const Floats shifter = 0x1.8p23f + 127;  // leaves a biased exponent in the low bits
+    const Floats shifted = power + shifter, f = power - (shifted - shifter), square = f * f;
+    // A minimax fit of 2^f, within 1e-7, grouped so that few steps wait for each other.
+    const Floats upper =
+        (f * 0.00132647272 + 0.00967151281) * square + (f * 0.0555073374 + 0.240222421);
+    return (upper * square + (f * 0.693146978 + 1)) * Floats::from_bits(shifted.bits() << 23);
+  }
+};
+
+struct DoubleDecay {
+  double rate;
+  Doubles operator()(Doubles x) const { return exp(x * rate); }
+};
+
+template <class T>
+using Decay = std::conditional_t<std::is_same_v<T, float>, FloatDecay, DoubleDecay>;
 
 // Shortens a row to the part that counts, and clears the rest of its result.
 template <class T>
@@ -31,20 +48,24 @@ void apply_length(Columns<T>&, const int64_t*, T*) {}
 template <Isa, class T>
 void softmax(const Softmax<T>& p, const T* x, T* y) {
   using V = Lanes<T>;
-  const T sign = p.scale < 0 ? -1 : 1;
+  const T sign = p.scale < 0 ? -1 : 1, rate = std::abs(p.scale);
+  const Decay<T> decay{rate};
   Lines<T>{p.extents}.for_each(kCost, [=](auto line) {
     apply_length(line, p.lengths, y);
-    const V scale = p.scale, direction = sign;
-    const auto top = line.max([&](auto at) { return at.load(x) * direction; });
-    const auto pivot = line.map([&](V v) { return v * direction; }, top);
-    const auto shifted = [&](auto at) { return (at.load(x) - at(pivot)) * scale; };
+    const auto top = line.max([&](auto at) { return at.load(x) * sign; });
+    const auto shifted = [&](auto at) { return at.load(x) * sign - at(top); };
+    const auto weight = [&](auto at) {
+      at.fetch_next(x);
+      at.fetch_next(y);
+      return decay(shifted(at));
+    };
     if (p.is_log) {
-      const auto total = line.sum([&](auto at) { return exp_of_negative(shifted(at)); });
+      const auto total = line.sum(weight);
       const auto offset = line.map([](V v) { return log(v); }, total);
-      return line.for_each([&](auto at) { at.store(y, shifted(at) - at(offset)); });
+      return line.for_each([&](auto at) { at.store(y, shifted(at) * rate - at(offset)); });
     }
     const auto total = line.sum([&](auto at) {
-      const V power = exp_of_negative(shifted(at));
+      const V power = weight(at);
       at.store(y, power);
       return power;
     });
@@ -62,7 +83,7 @@ void softmax_gradient(const Softmax<T>& p, const T* y, const T* head, T* gradien
     if (p.is_log) {
       const auto total = line.sum([&](auto at) { return at.load(head); });
       return line.for_each([&](auto at) {
-        at.store(gradient, (at.load(head) - exp_of_negative(at.load(y)) * at(total)) * scale);
+        at.store(gradient, (at.load(head) - Decay<T>{1}(at.load(y)) * at(total)) * scale);
       });
     }
     const auto total = line.sum([&](auto at) { return at.load(head) * at.load(y); });

@@ -25,6 +25,7 @@ auto moments(const Line& line, const T* x, T eps) {
   const auto total = line.sum([&](auto at) { return at.load(x); });
   const auto mean = line.map([&](V v) { return v / length; }, total);
   const auto squares = line.sum([&](auto at) {
+    at.fetch_next(x);
     const V distance = at.load(x) - at(mean);
     return distance * distance;
   });
@@ -38,7 +39,10 @@ void forward(const Line& line, const Standardization<T>& p, Standardized<T*> out
   const auto m = moments(line, p.x, p.eps);
   if (out.mean) line.write(out.mean, m.mean);
   if (out.deviation) line.write(out.deviation, m.deviation);
-  line.for_each([&](auto at) { at.store(out.y, affine(at, m.standard(at, p.x))); });
+  line.for_each([&](auto at) {
+    at.fetch_next(out.y);
+    at.store(out.y, affine(at, m.standard(at, p.x)));
+  });
 }
 
 // `scaled_head(at, standard)` is the head times gamma, and is called once for each place. The sums
