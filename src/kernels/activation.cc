@@ -1,5 +1,6 @@
 #include "kernels/activation.h"
 
+#include "kernels/decay.h"
 #include "kernels/element_loop.h"
 #include "platform/parallel.h"
 

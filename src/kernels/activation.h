@@ -1,5 +1,6 @@
 // The activations that are not unary operators of their own. Each is a function of x and of a
-// number `a`. As with the unary formulas, `slope` is built both for lanes and for recorded arrays.
+// number `a`. As with the unary formulas, `slope` is built both for lanes and for recorded arrays;
+// the file that builds it supplies exp_of_negative.
 #pragma once
 
 #include "kernels/elementwise.h"
@@ -7,6 +8,9 @@
 
 // clang-format off
 namespace mxl::formula {
+
+template <class V, class = float> constexpr bool kIsFloatLanes = false;
+template <class V> constexpr bool kIsFloatLanes<V, typename V::Element> = true;
 
 struct Leaky {
   template <class V> static V map(V x, V a) { return select(x > 0, x, x * a); }
@@ -16,7 +20,7 @@ struct Leaky {
 struct Elu {
   template <class V> static V map(V x, V a) { return select(x > 0, x, expm1(x) * a); }
   template <class V, class A> static V slope(V x, A a) {
-    return (x > 0) + (x <= 0) * apply<Exp>(-apply<Abs>(x)) * a;
+    return (x > 0) + (x <= 0) * exp_of_negative(-apply<Abs>(x)) * a;
   }
 };
 
@@ -28,17 +32,27 @@ struct Selu {
 };
 
 struct Gelu {
-  template <class V> static V share_below(V x) { return apply<Erf>(x * M_SQRT1_2) * 0.5 + 0.5; }
+  // The standard normal distribution function.
+  template <class V> static V share_below(V x) {
+    if constexpr (kIsFloatLanes<V>) {
+      // A minimax fit of log(2 * tail), which puts the result within 2e-7.
+      const V s = at_most(abs(x), 14), s2 = s * s;
+      const V upper = (s * 1.65394718e-05 - 0.000477813801) * s2 + (s * 0.00542283584 - 0.0367559708);
+      const V tail = exp_of_negative((upper * s2 - (s * 0.318183337 + 0.797896861)) * s) * 0.5;
+      return select(x > 0, 1 - tail, tail);
+    }
+    return apply<Erf>(x * M_SQRT1_2) * 0.5 + 0.5;
+  }
   template <class V> static V map(V x, V) { return x * share_below(x); }
   template <class V, class A> static V slope(V x, A) {
-    return share_below(x) + x * apply<Exp>(x * x * -0.5) * (M_2_SQRTPI * M_SQRT1_2 / 2);
+    return share_below(x) + x * exp_of_negative(x * x * -0.5) * (M_2_SQRTPI * M_SQRT1_2 / 2);
   }
 };
 
 struct SoftRelu {
   // log(1 + u) for u from 0 to 1, where the series of 2 artanh(s) needs no range reduction.
   template <class V> static V small_log1p(V u) {
-    if constexpr (sizeof(typename V::Element) == 8) return apply<Log1p>(u);
+    if constexpr (!kIsFloatLanes<V>) return apply<Log1p>(u);
     const V s = u / (u + 2), s2 = s * s, s4 = s2 * s2;
     const V upper = (s2 * (2.0 / 13) + 2.0 / 11) * s4 + (s2 * (2.0 / 9) + 2.0 / 7);
     return (upper * s4 + (s2 * (2.0 / 5) + 2.0 / 3)) * (s2 * s) + 2 * s;

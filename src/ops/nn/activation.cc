@@ -4,6 +4,10 @@
 #include "ops/elementwise.h"
 
 namespace mxl {
+
+// For the slopes of the curves, when they are recorded.
+static Array exp_of_negative(const Array& x) { return formula::apply<formula::Exp>(x); }
+
 namespace {
 
 void map_curve(Curve curve, const Array& x, const Operand& a, const Array& y) {
