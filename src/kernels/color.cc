@@ -31,6 +31,14 @@ MXL_INLINE PixelReal<T> gray(const T* rgb) {
          rgb[2] * Real(kGrayWeights[2]);
 }
 
+// From 0 to 1, how much a primary color is missing from a hue that is this many sixths from it.
+template <class Real>
+MXL_INLINE Real absence(Real sixths) {
+  const Real apart = std::abs(sixths), around = std::abs(apart - 6);
+  const Real distance = lesser(apart, lesser(around, std::abs(around - 6)));
+  return lesser<Real>(1, greater<Real>(0, distance - 1));
+}
+
 }  // namespace
 
 template <Isa, class T>
@@ -63,14 +71,9 @@ void turn_hue(const T* in, T* out, int64_t pixels, double turns) {
     const Real top = greater(r, greater(g, b)), range = top - lesser(r, lesser(g, b));
     const Real lean = top == r ? g - b : top == g ? b - r + 2 * range : r - g + 4 * range;
     const Real hue = lean / (range > 0 ? range : 1) + shift;
-    const auto channel = [=](Real own_hue) {
-      const Real apart = std::abs(hue - own_hue), around = std::abs(apart - 6);
-      const Real distance = lesser(apart, lesser(around, std::abs(around - 6)));
-      return saturated<T>(top - range * lesser<Real>(1, greater<Real>(0, distance - 1)) + rounding);
-    };
-    out[3 * i] = channel(0);
-    out[3 * i + 1] = channel(2);
-    out[3 * i + 2] = channel(4);
+    out[3 * i] = saturated<T>(top + rounding - range * absence(hue));
+    out[3 * i + 1] = saturated<T>(top + rounding - range * absence(hue - 2));
+    out[3 * i + 2] = saturated<T>(top + rounding - range * absence(hue - 4));
   }
 }
 

@@ -230,19 +230,22 @@ struct BoxEncode : Operator {
     for (const Array& result : out) result.fill(0);
     visit_float(in[0].dtype(), [&](auto zero) {
       using T = decltype(zero);
-      const T *samples = in[0].data<T>(), *means = in[4].data<T>(), *deviations = in[5].data<T>();
+      const T *samples = in[0].data<T>(), *matches = in[1].data<T>(), *boxes = in[2].data<T>();
+      T means[4], gains[4];
+      for (int k = 0; k < 4; ++k) means[k] = in[4].data<T>()[k], gains[k] = 1 / in[5].data<T>()[k];
       T *targets = out[0].mutable_data<T>(), *masks = out[1].mutable_data<T>();
-      parallel_for(in[0].size(), 20, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
+      parallel_tasks(in[0].shape(0), 20 * anchors, [&](int64_t n) {
+        const T* objects = in[3].data<T>() + 4 * n * refs;
+        for (int64_t i = n * anchors; i < (n + 1) * anchors; ++i) {
           if (!(samples[i] > T(0.5))) continue;
-          const double match = in[1].data<T>()[i];
+          const double match = matches[i];
           require(match >= 0 && match < refs, "a positive sample matches box ", match, " of ",
                   refs);
-          const T* ref = in[3].data<T>() + 4 * (i / anchors * refs + static_cast<int64_t>(match));
-          T* target = targets + 4 * i;
-          read_centered(in[2].data<T>() + 4 * i).offsets_to(read_centered(ref), target);
-          for (int k = 0; k < 4; ++k) target[k] = (target[k] - means[k]) / deviations[k];
-          std::fill_n(masks + 4 * i, 4, 1);
+          const auto object = read_centered(objects + 4 * static_cast<int64_t>(match));
+          T offsets[4];
+          read_centered(boxes + 4 * i).offsets_to(object, offsets);
+          for (int k = 0; k < 4; ++k) targets[4 * i + k] = (offsets[k] - means[k]) * gains[k];
+          for (int k = 0; k < 4; ++k) masks[4 * i + k] = 1;
         }
       });
     });
@@ -274,19 +277,27 @@ struct BoxDecode : Operator {
   void run(const Inputs& in, const Arrays& out) const override {
     visit_float(in[0].dtype(), [&](auto zero) {
       using T = decltype(zero);
-      const int64_t anchors = in[1].size() / 4;
-      const T highest = clip > 0 ? clip : INFINITY;
+      const int64_t count = in[0].size() / 4, anchors = in[1].size() / 4;
+      const T highest = clip > 0 ? clip : INFINITY, *offsets = in[0].data<T>();
+      const T units[] = {T(scales[0]), T(scales[1]), T(scales[2]), T(scales[3])};
+      // The exponentials are most of the work, and are taken all at once.
+      const Array logs = in[0].empty_like({count, 2});
+      T* log = logs.mutable_data<T>();
+      for (int64_t i = 0; i < count; ++i) {
+        log[2 * i] = std::min(offsets[4 * i + 2] * units[2], highest);
+        log[2 * i + 1] = std::min(offsets[4 * i + 3] * units[3], highest);
+      }
+      const Array zooms = call("exp", {logs});
+      const T *zoom = zooms.data<T>(), *anchor_rows = in[1].data<T>();
       T* boxes = out[0].mutable_data<T>();
-      parallel_for(in[0].size() / 4, 100, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin, anchor = begin % anchors; i < end; ++i) {
-          const auto offset = [&](int k) { return in[0].data<T>()[4 * i + k] * T(scales[k]); };
-          const auto box = read_centered(in[1].data<T>() + 4 * anchor, format)
-                               .moved(offset(0), offset(1), std::min(offset(2), highest),
-                                      std::min(offset(3), highest));
+      for (int64_t first = 0; first < count; first += anchors) {
+        for (int64_t i = first; i < first + anchors; ++i) {
+          const auto anchor = read_centered(anchor_rows + 4 * (i - first), format);
+          const auto box = anchor.moved(offsets[4 * i] * units[0], offsets[4 * i + 1] * units[1],
+                                        zoom[2 * i], zoom[2 * i + 1]);
           write_box(box.corners(), boxes + 4 * i);
-          if (++anchor == anchors) anchor = 0;
         }
-      });
+      }
     });
   }
 };

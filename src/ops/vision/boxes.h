@@ -29,9 +29,8 @@ struct CenteredBox {
     offsets[2] = std::log(target.width / width);
     offsets[3] = std::log(target.height / height);
   }
-  CenteredBox moved(T dx, T dy, T log_width, T log_height) const {
-    return {x + dx * width, y + dy * height, width * std::exp(log_width),
-            height * std::exp(log_height)};
+  CenteredBox moved(T dx, T dy, T x_zoom, T y_zoom) const {
+    return {x + dx * width, y + dy * height, width * x_zoom, height * y_zoom};
   }
 };
 

@@ -263,7 +263,7 @@ struct MultiBoxDetection : Operator {
           const T* predicted = in[1].data<T>() + 4 * (n * count + i);
           const auto offset = [&](int k) { return predicted[k] * T(variances[k]); };
           Box<T> box = read_centered(in[2].data<T>() + 4 * i)
-                           .moved(offset(0), offset(1), offset(2), offset(3))
+                           .moved(offset(0), offset(1), std::exp(offset(2)), std::exp(offset(3)))
                            .corners();
           if (clip) box = clipped<T>(box, 1, 1);
           T* row = rows + candidates.size() * kRowWidth;

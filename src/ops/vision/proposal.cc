@@ -90,7 +90,8 @@ struct Proposal : Operator {
             box = {box.left + offset(0), box.top + offset(1), box.right + offset(2),
                    box.bottom + offset(3)};
           } else {
-            box = anchor.moved(offset(0), offset(1), offset(2), offset(3)).corners();
+            box = anchor.moved(offset(0), offset(1), std::exp(offset(2)), std::exp(offset(3)))
+                      .corners();
           }
           box = clipped(extended(box, -1), image_width - 1, image_height - 1);
           const bool is_small =

@@ -20,8 +20,9 @@ void for_each_block(int64_t channels, Body body) {
 
 template <class T>
 void Samples<T>::grow() {
-  taps_.resize(std::max<size_t>(2 * taps_.size(), 128));
-  if (tracks_slopes_) slopes_.resize(taps_.size());
+  capacity_ = std::max<int64_t>(2 * capacity_, 128);
+  taps_.resize(capacity_);
+  if (tracks_slopes_) slopes_.resize(capacity_);
 }
 
 template <class T>

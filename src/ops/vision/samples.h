@@ -67,19 +67,25 @@ class Samples {
   // The adds go to the open sample, and close() begins the next. `origin` is added to the pixels'
   // offsets.
   void add(int64_t row, int64_t column, T weight, int64_t origin = 0) {
-    if (used_ == static_cast<int64_t>(taps_.size())) grow();
+    if (used_ == capacity_) grow();
     taps_[used_++] = {static_cast<int32_t>(origin + row * width_ + column), weight};
   }
-  void add_point(const Neighbours<T>& y, const Neighbours<T>& x, T factor = 1, int64_t origin = 0) {
-    for (int i = 0; i < y.count; ++i) {
-      for (int j = 0; j < x.count; ++j) {
-        const T weight = y.weights[i] * x.weights[j];
-        add(y.first + i, x.first + j, weight * factor, origin);
-        if (!tracks_slopes_) continue;
-        slopes_[used_ - 1] = {y.slopes[i] * x.weights[j] * factor,
-                              y.weights[i] * x.slopes[j] * factor, weight};
-      }
-    }
+  // Inlined whole, so that the neighbours stay in registers.
+  __attribute__((always_inline, flatten)) void add_point(const Neighbours<T>& y,
+                                                         const Neighbours<T>& x, T factor = 1,
+                                                         int64_t origin = 0) {
+    const auto corner = [&](int i, int j) {
+      const T weight = y.weights[i] * x.weights[j];
+      add(y.first + i, x.first + j, weight * factor, origin);
+      if (!tracks_slopes_) return;
+      slopes_[used_ - 1] = {y.slopes[i] * x.weights[j] * factor,
+                            y.weights[i] * x.slopes[j] * factor, weight};
+    };
+    if (y.count == 0 || x.count == 0) return;
+    corner(0, 0);
+    if (x.count == 2) corner(0, 1);
+    if (y.count == 2) corner(1, 0);
+    if (y.count == 2 && x.count == 2) corner(1, 1);
   }
   void close() { ends_.push_back(used_); }
   void clear() { used_ = 0, ends_.clear(); }
@@ -98,13 +104,13 @@ class Samples {
     T weight;
   };
 
-  void grow();
+  __attribute__((cold, noinline)) void grow();
 
   int64_t width_;
   bool tracks_slopes_;
   std::vector<Tap> taps_;
   std::vector<Slope> slopes_;  // of each tap's weight
-  int64_t used_ = 0;
+  int64_t used_ = 0, capacity_ = 0;
   std::vector<int64_t> ends_;
 };
 
