@@ -47,8 +47,8 @@ ADJUSTMENTS = {
 @pytest.mark.parametrize("interp", range(5))
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_resized_bytes_are_rounded_and_saturated(interp, channels):
-    image = photo(channels=channels)
-    for size in (9, 13), (70, 150):
+    image = photo(22, 74, channels)
+    for size in (9, 13), (37, 11), (79, 151):
         exact = resize_to(image.astype("float64"), *size, interp).clip(0, 255)
         assert_allclose(apply("resize", image, size, interp=interp), exact, atol=0.501, rtol=0)
 

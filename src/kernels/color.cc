@@ -20,7 +20,7 @@ MXL_INLINE Real greater(Real a, Real b) {
 
 template <class T>
 MXL_INLINE T saturated(PixelReal<T> x) {
-  if constexpr (std::is_same_v<T, uint8_t>) return int32_t(lesser(greater(x, 0.f), 255.f));
+  if constexpr (std::is_same_v<T, uint8_t>) return greater(int32_t(lesser(x, 255.f)), 0);
   return x;
 }
 

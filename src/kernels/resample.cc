@@ -90,6 +90,37 @@ MXL_INLINE void blend_columns(const Real* in, int64_t channels, const Filter<Rea
   }
 }
 
+bool averages_pairs(const Filter<float>& filter) {
+  for (int64_t i = 0; i < filter.size; ++i) {
+    const TapRun run = filter.runs[i];
+    const float* weights = filter.weights + run.weights;
+    if (run.first != 2 * i || run.count != 2 || weights[0] != 0.5f || weights[1] != 0.5f)
+      return false;
+  }
+  return filter.source_size == 2 * filter.size;
+}
+
+// Halving bytes needs no floats. `rows` and `width` are the result's, and channels fit a quad.
+void halve(const uint8_t* in, uint8_t* out, int64_t rows, int64_t width, int64_t channels) {
+  const int64_t length = 2 * width * channels;
+  parallel_for(rows, 2 * length, [=](int64_t begin, int64_t end) {
+    const Scratch<uint8_t> scratch(length + kQuad);
+    uint8_t* const means = scratch.data();
+    const int64_t step = channels, count = length - step;
+    for (int64_t y = begin; y < end; ++y) {
+      const uint8_t *a = in + 2 * y * length, *b = a + length;
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i)
+        means[i] = (a[i] + a[i + step] + b[i] + b[i + step] + 2) >> 2;
+      uint8_t *target = out + y * length / 2, *const last = target + length / 2;
+      const uint8_t* source = means;
+      for (; last - target >= kQuad; target += step, source += 2 * step)
+        std::memcpy(target, source, kQuad);
+      for (; target < last; target += step, source += 2 * step) std::memcpy(target, source, step);
+    }
+  });
+}
+
 // Filtering along a row is the dear step, so it is done on whichever side has fewer rows.
 template <class T>
 class BandFilter {
@@ -162,6 +193,11 @@ class BandFilter {
 template <Isa, class T>
 void resample(const T* in, T* out, int64_t images, int64_t channels,
               const Filter<PixelReal<T>>& rows, const Filter<PixelReal<T>>& columns) {
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    if (channels <= kQuad && averages_pairs(rows) && averages_pairs(columns)) {
+      return halve(in, out, images * rows.size, columns.size, channels);
+    }
+  }
   const int64_t in_size = rows.source_size * columns.source_size * channels;
   const int64_t out_size = rows.size * columns.size * channels, bands = ceil_div(rows.size, kBand);
   parallel_for(images * bands, 4.0 * (in_size + out_size) / bands, [&](int64_t begin, int64_t end) {
