@@ -1,0 +1,3 @@
+"""Well-known networks."""
+
+from . import model_store, vision
