@@ -19,9 +19,18 @@ class GraphCache:
     def __init__(self) -> None:
         self.traces: dict[Any, Any] = {}  # by mode and input format
         self.calls: dict[Any, Any] = {}  # traces with their parameters' arrays, also by device
+        self.weights: dict[Any, Any] = {}  # the block's own arrays, by device
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphCache, ()
+
+    def forget_arrays(self) -> None:
+        self.calls.clear()
+        self.weights.clear()
+
+    def clear(self) -> None:
+        self.forget_arrays()
+        self.traces.clear()
 
 
 class Dependents:
@@ -38,9 +47,8 @@ class Dependents:
 
     def forget_arrays(self) -> None:
         for cache in self._caches:
-            cache.calls.clear()
+            cache.forget_arrays()
 
     def forget_graphs(self) -> None:
         for cache in self._caches:
-            cache.calls.clear()
-            cache.traces.clear()
+            cache.clear()

@@ -15,7 +15,7 @@ from ..symbol import Symbol, tracing
 from . import _caching
 from ._block import Block, _left_to_subclasses
 from ._nesting import flatten, leaves, replace_arrays, signature
-from ._parameter import DeferredInitializationError, Parameter
+from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
 from ._tracing import Call, Trace
 
@@ -68,6 +68,7 @@ class HybridBlock(Block):
 
     def _clear_cached_op(self) -> None:
         """Forget every graph that this block is part of."""
+        self._cache.clear()
         self._dependents.forget_graphs()
 
     def hybridize(
@@ -90,7 +91,7 @@ class HybridBlock(Block):
             raise MXTypeError(f"hybridize has no option {', '.join(kwargs)}")
         self._active = active
         if clear:
-            self._clear_cached_op()
+            self._cache.clear()
         super().hybridize(active)
 
     def optimize_for(self, x: Any, *args: Any, clear: bool = False, **kwargs: Any) -> None:
@@ -106,7 +107,7 @@ class HybridBlock(Block):
 
     def forward(self, x: Any, *args: Any) -> Any:
         if self._active:
-            inputs = (x, *args)
+            inputs = (x,) + args  # noqa: RUF005  (quicker than unpacking)
             nesting = x._device if not args and type(x) is NDArray else signature(inputs)
             key = _get_mode(_TRAINING), _get_mode(_RECORDING), nesting
             call = self._cache.calls.get(key)
@@ -117,21 +118,18 @@ class HybridBlock(Block):
         device = x._device if type(x) is NDArray else _device_of((x, *args))
         for other in args:
             if type(other) is Symbol:
-                _device_of((x, other))
+                _device_of((x, other))  # which refuses a mixture
         if device is None:
             return self._forward_symbols(x, *args)
-        ctx = _context(device)
-        weights = {}
-        try:
-            for name, param in self._reg_params.items():
-                weights[name] = param.data(ctx)
-        except DeferredInitializationError:
-            self._finish_deferred_init(self._reg_params, (x, *args))
-            weights = {name: param.data(ctx) for name, param in self._reg_params.items()}
-        if device == _CPU and not _open_contexts.scopes:
+        weights = self._cache.weights.get(device)
+        if weights is None:
+            weights = self._prepare_weights((x, *args), device)
+        if device != _CPU or _open_contexts.scopes:
+            with _context(device):  # for the arrays that it makes from nothing
+                return self.hybrid_forward(ndarray, x, *args, **weights)
+        if args or weights:
             return self.hybrid_forward(ndarray, x, *args, **weights)
-        with ctx:  # for the arrays that it makes from nothing
-            return self.hybrid_forward(ndarray, x, *args, **weights)
+        return self.hybrid_forward(ndarray, x)  # a plain call is much the quickest
 
     hybrid_forward: Callable[..., Any] = _left_to_subclasses("hybrid_forward")
 
@@ -139,6 +137,16 @@ class HybridBlock(Block):
         weights = {name: param.var() for name, param in self._reg_params.items()}
         with self.name_scope():
             return self.hybrid_forward(symbol, *args, **weights)
+
+    def _prepare_weights(self, args: Sequence[Any], device: tuple[int, int]) -> dict[str, NDArray]:
+        with _caching.lock:
+            self._finish_deferred_init(self._reg_params, args)
+            weights = {name: p.data(_context(device)) for name, p in self._reg_params.items()}
+            if _are_plain(self._reg_params):
+                self._cache.weights[device] = weights
+                for param in self._reg_params.values():
+                    param._dependents.add(self._cache)
+        return weights
 
     def _prepare_call(self, args: Sequence[Any], key: Any = None) -> Call:
         flatten(args, "inputs")
@@ -151,17 +159,15 @@ class HybridBlock(Block):
             trace = self._cached_trace(args)
             self._finish_deferred_init(trace.params, args)
             call = Call(trace, args, contexts[0])
-            # A subclass of Parameter may compute its data anew each time, as weight dropout does.
-            if key and all(type(p).data is Parameter.data for p in trace.params.values()):
+            if key and _are_plain(trace.params):
                 self._cache.calls[key] = call
         return call
 
     def _finish_deferred_init(self, params: dict[str, Parameter], args: Sequence[Any]) -> None:
-        with _caching.lock:
-            if any(param._deferred_init for param in params.values()):
-                self.infer_shape(*args)
-                for param in params.values():
-                    param._finish_deferred_init()
+        if any(param._deferred_init for param in params.values()):
+            self.infer_shape(*args)
+            for param in params.values():
+                param._finish_deferred_init()
 
     # ---- Its graph ----
 
@@ -223,6 +229,11 @@ class HybridBlock(Block):
         arrays = {f"{kinds[name]}:{name}": p._mean() for name, p in params.items() if name in kinds}
         ndarray.save(f"{path}-{epoch:04d}.params", arrays)
         graph.save(f"{path}-symbol.json", remove_amp_cast=remove_amp_cast)
+
+
+def _are_plain(params: dict[str, Parameter]) -> bool:
+    """A subclass of Parameter may compute its data anew each time, as weight dropout does."""
+    return all(type(param).data is Parameter.data for param in params.values())
 
 
 def _arrays(args: Sequence[Any]) -> list[NDArray]:

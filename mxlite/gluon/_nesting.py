@@ -13,30 +13,41 @@ from ..base import MXValueError
 from ..ndarray import NDArray
 from ..symbol import Symbol
 
+_SEQUENCES = (list, tuple)
+
 
 def leaves(value: Any) -> list[Any]:
-    if isinstance(value, (list, tuple)):
-        return [leaf for item in value for leaf in leaves(item)]
-    return [value]
+    if not isinstance(value, _SEQUENCES):
+        return [value]
+    found = []
+    for item in value:
+        if type(item) is NDArray:
+            found.append(item)
+        else:
+            found += leaves(item)
+    return found
 
 
 def replace_arrays(value: Any, replacements: Iterator[Any]) -> Any:
     """The same nesting, with the next replacement in the place of each array."""
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, _SEQUENCES):
         return [replace_arrays(item, replacements) for item in value]
     return next(replacements) if isinstance(value, NDArray) else value
 
 
 def signature(value: Any) -> Any:
     """A key for the nesting, with the device of each array and the type of anything else."""
-    if isinstance(value, NDArray):
-        return value._device
-    return tuple(map(signature, value)) if isinstance(value, (list, tuple)) else type(value)
+    if not isinstance(value, _SEQUENCES):
+        return type(value)
+    key = []
+    for item in value:
+        key.append(item._device if isinstance(item, NDArray) else signature(item))
+    return tuple(key)
 
 
 def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:
     """The leaves and their format. `inout_str` says in an error what they are."""
-    if isinstance(args, (list, tuple)):
+    if isinstance(args, _SEQUENCES):
         parts = [flatten(item, inout_str) for item in args]
         return [leaf for part, _ in parts for leaf in part], [fmt for _, fmt in parts]
     if args is None:
@@ -61,5 +72,5 @@ def regroup_outputs(outputs: Iterable[Any], fmt: Any) -> Any:
     """As `regroup`, for the outputs of a graph, which has none for a None."""
     remaining = iter(outputs)
     if isinstance(fmt, list):
-        return [regroup_outputs(remaining, part) for part in fmt]
+        return [next(remaining) if part == 0 else regroup_outputs(remaining, part) for part in fmt]
     return None if fmt == -1 else regroup(remaining, fmt)

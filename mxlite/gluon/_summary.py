@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 
 def summarize(root: Block, inputs: Sequence[Any]) -> str:
-    from .nn import HybridSequential, Sequential  # which are built on the module that uses this
+    from .nn import HybridSequential, Sequential, SymbolBlock  # all built on this module's user
 
     blocks = list(dict.fromkeys(root._descendants()))
-    if any(getattr(block, "_active", False) for block in blocks):
+    if any(getattr(x, "_active", False) and not isinstance(x, SymbolBlock) for x in blocks):
         raise MXAssertionError("a hybridized block has no summary; call summary before hybridize")
     rows = [("Input", _shapes(inputs), 0)]
     uses: list[Parameter] = []

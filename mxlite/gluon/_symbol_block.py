@@ -6,6 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import symbol
 from .._files import Path
 from ..base import MXAssertionError, MXValueError
@@ -86,6 +88,16 @@ class SymbolBlock(HybridBlock):
         """It always runs as a graph."""
         super().hybridize(*args, **kwargs)
         self._active = True
+
+    def cast(self, dtype: Any) -> None:
+        """As in a BatchNorm layer, that operator's parameters are float32 beside float16."""
+        nodes = self._output._graph()["nodes"]
+        norms = [
+            node for node in nodes if "BatchNorm" in node["op"] and np.dtype(dtype) == np.float16
+        ]
+        wide = {nodes[edge[0]]["name"] for node in norms for edge in node["inputs"][1:]}
+        for name, param in self._params.items():
+            param.cast("float32" if name in wide else dtype)
 
     def reset_ctx(self, ctx: Contexts) -> None:
         self.collect_params().reset_ctx(ctx)

@@ -61,7 +61,7 @@ class Trace:
 class Call:
     """A trace with the arrays of its parameters in place, so that only the inputs are left."""
 
-    __slots__ = ("_arguments", "_is_nested", "_op", "_out_format", "_slots")
+    __slots__ = ("_arguments", "_is_nested", "_op", "_out_format", "_slots", "_tail")
 
     def __init__(self, trace: Trace, args: Sequence[Any], ctx: Context) -> None:
         self._op, self._out_format = trace.op, trace.out_format
@@ -71,14 +71,19 @@ class Call:
         names = trace.argument_names
         self._slots = [(slot, sources[name]) for slot, name in enumerate(names) if name in sources]
         self._arguments = [None if n in sources else trace.params[n].data(ctx) for n in names]
+        # Most graphs take their inputs first, and in order.
+        inputs_lead = not self._is_nested and self._slots == [(i, i) for i in range(len(args))]
+        self._tail = tuple(self._arguments[len(args) :]) if inputs_lead else None
 
-    def run(self, args: Sequence[Any]) -> Any:
-        if self._is_nested:
-            args = leaves(args)
-        arguments = self._arguments.copy()  # other threads may be using it too
-        for slot, source in self._slots:
-            arguments[slot] = args[source]
-        outputs = _invoke(self._op, arguments)
+    def run(self, args: tuple[Any, ...]) -> Any:
+        if self._tail is not None:
+            outputs = _invoke(self._op, args + self._tail)
+        else:
+            inputs = leaves(args) if self._is_nested else args
+            arguments = self._arguments.copy()  # other threads may be using it too
+            for slot, source in self._slots:
+                arguments[slot] = inputs[source]
+            outputs = _invoke(self._op, arguments)
         if self._out_format == 0:
             return outputs
         return regroup_outputs(outputs if type(outputs) is list else [outputs], self._out_format)

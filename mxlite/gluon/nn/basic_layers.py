@@ -112,10 +112,13 @@ class Dense(HybridBlock):
             self.act = optional_activation(activation)
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
-        inputs = (x, weight) if bias is None else (x, weight, bias)
-        y = F.FullyConnected(
-            *inputs, num_hidden=self._units, no_bias=bias is None, flatten=self._flatten, name="fwd"
-        )
+        units, flatten = self._units, self._flatten
+        if bias is None:
+            y = F.FullyConnected(
+                x, weight, num_hidden=units, no_bias=True, flatten=flatten, name="fwd"
+            )
+        else:
+            y = F.FullyConnected(x, weight, bias, num_hidden=units, flatten=flatten, name="fwd")
         return y if self.act is None else self.act(y)
 
     def __repr__(self) -> str:
