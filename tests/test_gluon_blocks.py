@@ -165,6 +165,17 @@ def test_each_context_has_its_own_gradient(hybrid):
 
 
 @pytest.mark.parametrize("hybrid", [False, True])
+def test_new_arrays_are_in_the_context_of_the_input(hybrid):
+    block, x = nn.HybridLambda(lambda F, x: F.full((1,), 3) * x), nd.ones(1, mx.cpu(1))
+    block.hybridize(hybrid)
+    x.attach_grad()
+    with autograd.record():
+        y = block(x)
+    y.backward()
+    assert (y.context, x.grad.asscalar()) == (mx.cpu(1), 3)
+
+
+@pytest.mark.parametrize("hybrid", [False, True])
 def test_threads_share_the_first_call(hybrid):
     class Slow(nn.Dense):
         def hybrid_forward(self, *args, **kwargs):

@@ -61,10 +61,12 @@ class Trace:
 class Call:
     """A trace with the arrays of its parameters in place, so that only the inputs are left."""
 
-    __slots__ = ("_arguments", "_is_nested", "_op", "_out_format", "_slots", "_tail")
+    __slots__ = ("_arguments", "_ctx", "_is_nested", "_op", "_out_format", "_slots", "_tail")
 
     def __init__(self, trace: Trace, args: Sequence[Any], ctx: Context) -> None:
         self._op, self._out_format = trace.op, trace.out_format
+        # Inside a graph, arrays made from nothing are in cpu(0), and so is what follows from them.
+        self._ctx = ctx if ctx.device_id else None
         self._is_nested = any(isinstance(x, (list, tuple)) for x in args)
         positions = [i for i, x in enumerate(leaves(args)) if x is not None]
         sources = dict(zip(trace.input_names, positions, strict=True))
@@ -84,6 +86,10 @@ class Call:
             for slot, source in self._slots:
                 arguments[slot] = inputs[source]
             outputs = _invoke(self._op, arguments)
-        if self._out_format == 0:
+        if self._out_format == 0 and self._ctx is None:
             return outputs
-        return regroup_outputs(outputs if type(outputs) is list else [outputs], self._out_format)
+        if type(outputs) is not list:
+            outputs = [outputs]
+        if self._ctx is not None:
+            outputs = [y.as_in_context(self._ctx) for y in outputs]
+        return regroup_outputs(outputs, self._out_format)

@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from .. import model, symbol
+from .. import symbol
+from ..model import load_checkpoint, save_checkpoint
 from .rnn_cell import BaseRNNCell
 
 
@@ -35,12 +36,12 @@ def save_rnn_checkpoint(
     """`model.save_checkpoint`, with the weights of one cell or a list of them unpacked."""
     for cell in _as_list(cells):
         arg_params = cell.unpack_weights(arg_params)
-    model.save_checkpoint(prefix, epoch, symbol, arg_params, aux_params)
+    save_checkpoint(prefix, epoch, symbol, arg_params, aux_params)
 
 
 def load_rnn_checkpoint(cells: Any, prefix: str, epoch: int) -> tuple[Any, Any, Any]:
     """`model.load_checkpoint`, with the weights packed for these cells."""
-    graph, arg_params, aux_params = model.load_checkpoint(prefix, epoch)
+    graph, arg_params, aux_params = load_checkpoint(prefix, epoch)
     for cell in _as_list(cells):
         arg_params = cell.pack_weights(arg_params)
     return graph, arg_params, aux_params
