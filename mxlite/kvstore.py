@@ -112,7 +112,7 @@ class KVStore(KVStoreBase):
         with autograd.pause():
             for k, arrays in self._grouped(key, out).items():
                 for x in arrays:
-                    x[...] = self._values[k]
+                    x[:] = self._values[k]
 
     def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
         """Push, and then pull into `out`, or by default into `value`."""

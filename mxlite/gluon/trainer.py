@@ -140,7 +140,7 @@ class Trainer:
             ]
             places = [p * count + k for p in kept for k in range(count)]
             for place in stale.intersection(places if sums_first else ()):
-                grads[place][...] = 0  # another context's gradient is fresh
+                grads[place][:] = 0  # another context's gradient is fresh
             indices = [indices[p] for p in kept]
             weights, grads = [weights[i] for i in places], [grads[i] for i in places]
         if sums_first:
@@ -150,7 +150,7 @@ class Trainer:
         elif self._kvstore:
             self._updaters[0](indices, grads[::count], weights[::count])
             for place, weight in enumerate(weights):
-                weight.detach()[...] = weights[place - place % count].detach()
+                weight.detach()[:] = weights[place - place % count].detach()
         else:
             while len(self._updaters) < count:  # each starts from any states that were loaded
                 self._updaters.append(optimizers.get_updater(self._optimizer))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -47,6 +48,9 @@ class Optimizer:
         self.lr: Any = 0.01 if learning_rate is None and lr_scheduler is None else learning_rate
         self.lr_scheduler = lr_scheduler
         if lr_scheduler is not None and learning_rate is not None:
+            if (previous := getattr(lr_scheduler, "base_lr", learning_rate)) != learning_rate:
+                message = "The optimizer's learning_rate %s replaces the scheduler's base_lr %s"
+                logging.getLogger(__name__).warning(message, learning_rate, previous)
             lr_scheduler.base_lr = learning_rate
         self.multi_precision = multi_precision
         self.num_update = self.begin_num_update = begin_num_update
@@ -109,7 +113,7 @@ class Optimizer:
         else:
             master, own = state[self._master_position], state[1 - self._master_position]
             self.update(index, master, grad.astype("float32"), own)
-            weight[...] = master
+            weight[:] = master
 
     def _update_all(
         self, indices: Sequence[Index], weights: Sequence[Any], grads: Sequence[Any], states: Any

@@ -64,7 +64,7 @@ class DCASGD(Optimizer):
         mom, previous = state
         grad = self._clip(grad * self.rescale_grad)
         grad += grad * grad * (weight - previous) * self.lamda
-        previous[...] = weight
+        previous[:] = weight
         _descend(weight, grad, mom, self.momentum, lr=lr, wd=wd)
 
 
@@ -151,4 +151,4 @@ class Test(Optimizer):
 
     def update(self, index: Index, weight: NDArray, grad: NDArray, state: Any) -> None:
         weight += grad * self.rescale_grad
-        state[...] = weight
+        state[:] = weight

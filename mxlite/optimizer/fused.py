@@ -53,8 +53,16 @@ class FusedOptimizer(Optimizer):
         return zeros_like(weight, self._num_states)
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        self._update_impl(index, weight, grad, state)
+
+    def _update_impl(
+        self, index: Any, weight: Any, grad: Any, state: Any, multi_precision: bool = False
+    ) -> None:
         if not isinstance(weight, (list, tuple)):
             index, weight, grad, state = [index], [weight], [grad], [state]
+        if multi_precision:
+            Optimizer.update_multi_precision(self, index, weight, grad, state)
+            return
         self._update_count(index)
         # A subclass may override either the singular or the plural method.
         cls, counts = type(self), self._index_update_count
@@ -77,15 +85,15 @@ class FusedOptimizer(Optimizer):
         self, indices: Sequence[Index], weights: Sequence[Any], grads: Sequence[Any], states: Any
     ) -> None:
         # An `update` of the user's own expects one weight at a time.
-        methods = self.update, self.update_multi_precision
-        if [getattr(method, "__func__", None) for method in methods] == _TAKE_LISTS:
-            self.update_multi_precision(indices, weights, grads, states)
-        else:
+        cls = type(self)
+        if (cls.update, cls.update_multi_precision, cls._update_impl) != _TAKE_LISTS:
             super()._update_all(indices, weights, grads, states)
+        else:
+            self._update_impl(indices, weights, grads, states, self.multi_precision)
 
 
 _GET_LR, _GET_WD = Optimizer._get_lr, Optimizer._get_wd
-_TAKE_LISTS = [FusedOptimizer.update, Optimizer.update_multi_precision]
+_TAKE_LISTS = FusedOptimizer.update, Optimizer.update_multi_precision, FusedOptimizer._update_impl
 
 
 class _WithMomentum(FusedOptimizer):
@@ -362,7 +370,8 @@ class Ftrl(FusedOptimizer):
     def __init__(
         self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Any
     ) -> None:
-        super().__init__(learning_rate=learning_rate, **kwargs)
+        super().__init__(**kwargs)
+        self.lr = learning_rate  # as in MXNet, a scheduler keeps its own base_lr
         self.lamda1, self.beta = lamda1, beta
 
     def _rule(self, state: Any) -> dict[str, Any]:
