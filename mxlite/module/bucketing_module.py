@@ -185,6 +185,8 @@ class BucketingModule(BaseModule):
         self._require(params=True)
         module = self._buckets.get(bucket_key) or self._make_module(bucket_key)
         if not module.binded:
+            if data_shapes is None:
+                raise MXAssertionError(f"the first batch of bucket {bucket_key} needs provide_data")
             module.bind(
                 *(data_shapes, label_shapes, self.for_training, self.inputs_need_grad),
                 shared_module=self._default,
