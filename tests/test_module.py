@@ -201,6 +201,13 @@ def test_fit_learns_logs_and_saves(tmp_path, caplog):
     assert sorted(os.listdir(tmp_path)) == ["net-0010.params", "net-0020.params", "net-symbol.json"]
 
 
+def test_fit_begins_again_on_a_used_iterator():
+    data, module = NDArrayIter(X[:36], Y[:36], 12), ready()
+    module.score(data, "acc")
+    module.fit(data, num_epoch=1)
+    assert_array_equal(weights(module), train(ready()))
+
+
 def test_a_monitor_follows_a_reshape():
     module = ready()
     monitor = mx.mon.Monitor(1, lambda x: nd.array([len(x)]), "fc1_(output|bias)", sort=True)

@@ -62,6 +62,19 @@ def _notify(callbacks: Any, epoch: int, nbatch: int, eval_metric: Any, variables
         callback(BatchEndParam(epoch, nbatch, eval_metric, variables))
 
 
+def _epoch(data: Any) -> Iterator[Any]:
+    """The remaining batches, or all if the iterator was left at its end, as after `score`."""
+    batches = iter(data)
+    if (first := next(batches, None)) is None:
+        data.reset()
+        batches = iter(data)
+        if (first := next(batches, None)) is None:
+            raise MXValueError("the training data has no batches")
+    yield first
+    while (batch := next(batches, None)) is not None:  # a second iter() could start it again
+        yield batch
+
+
 class BaseModule:
     """Something that computes forward and backward and updates its parameters.
 
@@ -237,7 +250,7 @@ class BaseModule:
         for epoch in range(begin_epoch, num_epoch):
             start, results = time.perf_counter(), None
             eval_metric.reset()
-            for nbatch, data_batch in enumerate(train_data):
+            for nbatch, data_batch in enumerate(_epoch(train_data)):
                 self.prepare(data_batch, sparse_row_id_fn=sparse_row_id_fn)
                 if monitor is not None:
                     monitor.tic()
