@@ -56,8 +56,11 @@ class _Finder:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        # The import gives whatever is in sys.modules afterwards, and leaves its attributes alone.
-        sys.modules[module.__name__] = import_module(self._real_name(module.__name__))
+        # The import gives whatever is in sys.modules afterwards. All modules are entered, since
+        # importing one later would put it over a function of the same name in its package.
+        import_module(self._real_name(module.__name__))
+        loaded = {name: x for name, x in sys.modules.copy().items() if name.startswith("mxlite.")}
+        sys.modules.update({"mxnet" + name.removeprefix("mxlite"): x for name, x in loaded.items()})
 
 
 def install_as_mxnet() -> None:

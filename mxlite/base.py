@@ -1,6 +1,8 @@
 """The exceptions, and the groups of types that programs test against."""
 
+import ctypes
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -65,3 +67,36 @@ def data_dir() -> str:
 
 def data_dir_default() -> str:
     return os.path.join(os.path.expanduser("~"), ".mxnet")
+
+
+# ---- Modules that call MXNet's C interface can be imported, and raise when they call it. ----
+
+mx_int, mx_uint, mx_float = ctypes.c_int, ctypes.c_uint, ctypes.c_float
+NDArrayHandle = SymbolHandle = ExecutorHandle = ctypes.c_void_p
+
+
+class _AbsentLibrary:
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith(("MX", "NN")):
+            raise AttributeError(name)
+        raise UnsupportedError(f"MXNet's C interface is not supported, and so neither is {name}")
+
+
+_LIB = _AbsentLibrary()
+
+
+def check_call(ret: int) -> None:
+    if ret:
+        raise MXNetError(f"a C function failed with the status {ret}")
+
+
+def c_str(string: str) -> ctypes.c_char_p:
+    return ctypes.c_char_p(string.encode())
+
+
+def c_array(ctype: Any, values: Sequence[Any]) -> Any:
+    return (ctype * len(values))(*values)
+
+
+def c_str_array(strings: Sequence[str]) -> Any:
+    return c_array(ctypes.c_char_p, [string.encode() for string in strings])

@@ -1,6 +1,18 @@
 """What mxlite is running on."""
 
+from typing import NamedTuple
+
 from . import _frontend, _library
+from .base import MXValueError
+
+# MXNet's build options, which programs ask about.
+_FEATURES = (
+    *("CUDA", "CUDNN", "NCCL", "CUDA_RTC", "TENSORRT", "CPU_SSE", "CPU_SSE2", "CPU_SSE3"),
+    *("CPU_SSE4_1", "CPU_SSE4_2", "CPU_SSE4A", "CPU_AVX", "CPU_AVX2", "OPENMP", "SSE", "F16C"),
+    *("JEMALLOC", "BLAS_OPEN", "BLAS_ATLAS", "BLAS_MKL", "BLAS_APPLE", "LAPACK", "MKLDNN"),
+    *("OPENCV", "CAFFE", "PROFILER", "DIST_KVSTORE", "CXX14", "INT64_TENSOR_SIZE"),
+    *("SIGNAL_HANDLER", "DEBUG", "TVM_OP"),
+)
 
 
 def frontend() -> str:
@@ -16,3 +28,30 @@ def isa() -> str:
 def num_threads() -> int:
     """The most threads that one call uses."""
     return _library.lib.mxl_runtime_threads()
+
+
+class Feature(NamedTuple):
+    name: str
+    enabled: bool
+
+
+def feature_list() -> list[Feature]:
+    """Which of MXNet's build options describe mxlite. LAPACK stands for the linalg operators."""
+    enabled = {"OPENMP", "LAPACK", "INT64_TENSOR_SIZE"}
+    if isa() != "neon":
+        enabled |= {"CPU_SSE", "CPU_SSE2"}
+    if isa().startswith("avx"):
+        enabled |= {"CPU_SSE3", "CPU_SSE4_1", "CPU_SSE4_2", "CPU_AVX", "CPU_AVX2"}
+    return [Feature(name, name in enabled) for name in _FEATURES]
+
+
+class Features(dict[str, Feature]):
+    """`feature_list()` by name."""
+
+    def __init__(self) -> None:
+        super().__init__((feature.name, feature) for feature in feature_list())
+
+    def is_enabled(self, feature_name: str) -> bool:
+        if feature_name.upper() not in self:
+            raise MXValueError(f"{feature_name!r} is not among the features: {', '.join(self)}")
+        return self[feature_name.upper()].enabled

@@ -57,6 +57,19 @@ def test_numpy_semantics_stay_off():
             turn_on()
 
 
+def test_mxnets_c_interface_can_be_named_but_not_called():
+    assert mx.base.c_str_array(["a", "b"])[:] == [b"a", b"b"]
+    with pytest.raises(UnsupportedError, match="MXSymbolCopy"):
+        mx.base.check_call(mx.base._LIB.MXSymbolCopy(mx.base.SymbolHandle()))
+
+
+def test_features_answer_to_mxnets_names():
+    features = mx.runtime.Features()
+    assert (features.is_enabled("openmp"), features["CUDA"].enabled) == (True, False)
+    with pytest.raises(RuntimeError, match="MKLDNN"):
+        features.is_enabled("unheard of")
+
+
 def test_bulk_is_a_hint_that_nests():
     with mx.engine.bulk(5):
         assert mx.engine.set_bulk_size(7) == 5

@@ -146,6 +146,8 @@ def test_mistakes_are_explained():
         nd.contrib.foreach(lambda items, state: (items, state), [nd.ones(2), nd.ones(3)], [])
     with pytest.raises(ValueError, match="branches"):
         sym.contrib.cond(x, lambda: x, lambda: s).infer_shape(x=(1,), s=(2,))
+    with pytest.raises(ValueError, match="_cond"):
+        sym.contrib.cond(x, lambda: sym.zeros((0,)), lambda: s).eval(x=nd.ones(1), s=nd.ones(2))
     with pytest.raises(ValueError, match="one number"):
         sym.contrib.cond(x, lambda: x, lambda: x).eval(x=nd.ones(2))
 
@@ -190,3 +192,29 @@ def test_the_kinds_of_number():
         function = getattr(nd.contrib, name)
         assert_array_equal(function(nd.array(values)).asnumpy(), getattr(np, name)(values))
         assert function(nd.ones(1, dtype="int32")).asscalar() == (name == "isfinite")
+
+
+def test_a_hybridized_block_with_parameters_inside_a_loop():
+    class Net(mx.gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.dense = mx.gluon.nn.Dense(3)
+
+        def hybrid_forward(self, F, data, state):
+            def body(item, state):
+                state = F.tanh(self.dense(item) + state)
+                return state, state
+
+            return F.contrib.foreach(body, data, state)[0]
+
+    mx.random.seed(0)
+    net, data, runs = Net(), nd.random.uniform(shape=(4, 2, 5)), []
+    net.initialize()
+    for is_active in True, False:
+        net.hybridize(is_active)
+        with autograd.record():
+            outputs = net(data, nd.ones((2, 3)))
+        outputs.backward()
+        runs.append((outputs.asnumpy(), net.dense.weight.grad().asnumpy()))
+    for hybridized, plain in zip(*runs, strict=True):
+        assert_allclose(hybridized, plain, rtol=1e-4, atol=1e-6)

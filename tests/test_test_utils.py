@@ -134,3 +134,14 @@ def test_environment_and_retry():
 
     flaky()
     assert (seen, os.getenv("MXLITE_TEST_VARIABLE")) == (["1"] * 3, None)
+
+
+def test_checks_of_blocks_and_of_speed():
+    def block(function):
+        return lambda: mx.gluon.nn.HybridLambda(function)
+
+    data = [nd.array([1, -2])]
+    utils.check_gluon_hybridize_consistency(block("square"), data, np.square)
+    with pytest.raises(AssertionError):
+        utils.check_gluon_hybridize_consistency(block(lambda F, x: x * (1 + (F is nd))), data)
+    assert utils.check_speed(sym.relu(x), N=2, x=(3,)) > 0

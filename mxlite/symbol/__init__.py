@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from .._cached_op import CachedOp
-from . import _internal, contrib, image, linalg, op, random
+from . import _internal, contrib, image, linalg, op, random, sparse
 from .arithmetic import *
 from .creation import *
 from .function import Custom, add_functions, invoke

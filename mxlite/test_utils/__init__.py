@@ -6,14 +6,12 @@ import os
 import numpy as np
 import numpy.random as rnd
 
-import mxlite as mx
-
 from ..context import Context, current_context
 from ..ndarray import array
 from ..symbol import Symbol
 from ..util import getenv, setenv, use_np
-from .checks import *
-from .comparison import *
-from .data import *
-from .setting import *
-from .statistics import *
+from ._checks import *
+from ._comparison import *
+from ._data import *
+from ._setting import *
+from ._statistics import *

@@ -126,7 +126,13 @@ class ControlFlow : public Operator {
   void infer_dtypes(DTypes&) const override {}
 
   void compute(const Inputs& in, Arrays& out) const override {
-    out = results(in);
+    Arrays computed = results(in);
+    // A body is planned on its own, without what inference learnt from the graph around it.
+    for (int i = 0; i < out.size() && !traits.dynamic; ++i) {
+      require(computed[i].type() == out[i].type(), "output ", i, " must be ", out[i].dtype(), " ",
+              out[i].shape(), ", not ", computed[i].dtype(), " ", computed[i].shape());
+    }
+    out = std::move(computed);
     if (!is_recorded(in)) return;
     Inputs all(out);
     for (const Array& x : in) all.push_back(x);

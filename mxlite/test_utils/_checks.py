@@ -18,9 +18,9 @@ from ..executor import Executor
 from ..ndarray import NDArray, array
 from ..ndarray.ndarray import check_dense
 from ..symbol import Symbol
-from .comparison import assert_almost_equal, compare_ndarray_tuple, default_numeric_eps
-from .data import rand_ndarray
-from .setting import default_context
+from ._comparison import assert_almost_equal, compare_ndarray_tuple, default_numeric_eps
+from ._data import rand_ndarray
+from ._setting import default_context
 
 __all__ = [
     *("check_consistency", "check_gluon_hybridize_consistency", "check_numeric_gradient"),

@@ -13,7 +13,7 @@ from ..base import UnsupportedError
 from ..io import DataIter
 from ..ndarray import NDArray, array
 from ..ndarray.ndarray import check_dense
-from .setting import default_dtype
+from ._setting import default_dtype
 
 __all__ = [
     *("DummyIter", "assign_each", "assign_each2", "collapse_sum_like", "create_sparse_array"),
