@@ -149,11 +149,14 @@ def new_handle(function: Any, *args: Any) -> int:
     return result[0]
 
 
+_parse_json = json.JSONDecoder().raw_decode
+
+
 def read_json(function: Any, *args: Any) -> Any:
     """Call a function whose last argument receives JSON text, and return its value."""
     text = new_handle(function, *args)
     try:
-        return json.loads(ctypes.string_at(text))
+        return _parse_json(c_char_p(text).value.decode())[0]  # type: ignore[union-attr]
     finally:
         lib.mxl_text_free(text)
 

@@ -186,14 +186,6 @@ def test_rand_zipfian_follows_its_distribution():
         assert_allclose(sample_counts, expected[samples])
 
 
-def test_the_kinds_of_number():
-    values = np.array([1, np.inf, -np.inf, np.nan])
-    for name in "isnan", "isinf", "isfinite":
-        function = getattr(nd.contrib, name)
-        assert_array_equal(function(nd.array(values)).asnumpy(), getattr(np, name)(values))
-        assert function(nd.ones(1, dtype="int32")).asscalar() == (name == "isfinite")
-
-
 def test_a_hybridized_block_with_parameters_inside_a_loop():
     class Net(mx.gluon.HybridBlock):
         def __init__(self):

@@ -174,6 +174,7 @@ def test_files_hold_what_mxnet_needs():
     nodes = {node["name"]: node for node in json.loads(graph.tojson())["nodes"]}
     assert nodes["c"]["attrs"] == {"dim": "0", "num_args": "2"}
     assert nodes["s"]["attrs"] == {"axis": "0"}
+    assert sym.slice_axis(x, axis=0, begin=1, end=None).attr("end") == "None"
     assert sym.Concat(num_args=2, name="c").list_arguments() == ["c_arg0", "c_arg1"]
 
 

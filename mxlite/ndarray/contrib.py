@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 from .. import _zipfian
@@ -12,21 +11,6 @@ from .control_flow import foreach as foreach
 from .control_flow import while_loop as while_loop
 from .function import add_functions
 from .ndarray import NDArray
-
-
-def isnan(data: NDArray) -> NDArray:
-    """1 where an element is NaN, else 0, in the dtype of `data`."""
-    return data != data
-
-
-def isinf(data: NDArray) -> NDArray:
-    """1 where an element is infinite, else 0, in the dtype of `data`."""
-    return abs(data) == math.inf
-
-
-def isfinite(data: NDArray) -> NDArray:
-    """1 where an element is neither infinite nor NaN, else 0, in the dtype of `data`."""
-    return abs(data) < math.inf
 
 
 def rand_zipfian(true_classes: NDArray, num_sampled: int, range_max: int, ctx: Any = None) -> Any:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._arguments import DTYPES, dtype_code, extents
-from .._library import Type, check, lib
+from .._library import MAX_RANK, Type, check, lib
 from ..base import MXValueError
 
 if TYPE_CHECKING:
@@ -19,16 +20,24 @@ class Inferred(NamedTuple):
     has_shape: bool
 
 
+_TYPE = struct.Struct(f"2i{MAX_RANK}q")  # an mxl_type; reading them all at once is quicker
+_UNKNOWN = _TYPE.pack(-1, -1, *[0] * MAX_RANK)
+_DTYPES_OR_NONE = (*DTYPES, None)
+
+
 def infer_by_position(
     symbol: Symbol, given: Sequence[tuple[Any, Any]]
 ) -> tuple[list[Inferred], list[Inferred]]:
     """What follows for the inputs and the outputs from each input's shape and dtype, or None."""
-    inputs, outputs = (Type * len(given))(), (Type * len(symbol))()
-    for target, (shape, dtype) in zip(inputs, given, strict=True):
-        target.dtype = -1 if dtype is None else dtype_code(dtype)
-        target.extents = [] if shape is None else [extent or -1 for extent in extents(shape)]
+    inputs = (Type * len(given)).from_buffer_copy(_UNKNOWN * len(given))
+    outputs = (Type * len(symbol))()
+    for i, (shape, dtype) in enumerate(given):
+        if dtype is not None:
+            inputs[i].dtype = dtype_code(dtype)
+        if shape is not None:
+            inputs[i].extents = [extent or -1 for extent in extents(shape)]
     check(lib.mxl_symbol_infer(symbol.handle, inputs, len(inputs), outputs, len(outputs)))
-    return list(map(_read, inputs)), list(map(_read, outputs))
+    return _read(inputs), _read(outputs)
 
 
 def infer(
@@ -49,10 +58,15 @@ def check_names(given: Iterable[str], inputs: Sequence[str]) -> None:
         )
 
 
-def _read(found: Type) -> Inferred:
-    shape = found.extents
-    is_known = bool(shape) and -1 not in shape
-    return Inferred(tuple([max(extent, 0) for extent in shape]), found.numpy_dtype, is_known)
+def _read(types: Any) -> list[Inferred]:
+    result = []
+    for fields in _TYPE.iter_unpack(types):
+        shape = fields[2 : 2 + fields[1]]
+        is_known = bool(shape) and -1 not in shape
+        if not is_known:
+            shape = tuple([max(extent, 0) for extent in shape])
+        result.append(Inferred(shape, _DTYPES_OR_NONE[fields[0]], is_known))
+    return result
 
 
 def complete_inputs(

@@ -27,8 +27,9 @@ def to_json(graph: dict[str, Any], remove_amp_cast: bool) -> str:
         graph = _without_amp_casts(graph)
     members = _file_form(graph) | {"attrs": {"mxnet_version": ["int", _MXNET_VERSION]}}
     # MXNet cannot read \u escapes, and a node on each line is easy to read and to compare.
-    spell = json.JSONEncoder(ensure_ascii=False).encode
-    lines = ['  "nodes": [\n    ' + ",\n    ".join(map(spell, members.pop("nodes"))) + "\n  ]"]
+    spell = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+    listed = spell(members.pop("nodes"))[1:-1].replace('}, {"op": ', '},\n    {"op": ')
+    lines = [f'  "nodes": [\n    {listed}\n  ]']
     lines += [f'  "{key}": {spell(value)}' for key, value in members.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 

@@ -59,15 +59,14 @@ const char* default_initializer(std::string_view op, std::string_view input) {
 }
 
 // MXNet needs the counts of inputs in a graph file, and refuses None where it means "not given".
-void spell_for_files(Node& node, const Record& record) {
-  const auto attributes = describe(*node.op).attributes;
-  for (size_t i = 0; i < attributes.size(); ++i) {
-    const auto& attribute = attributes[i];
+void spell_for_files(Node& node) {
+  for (const auto& attribute : describe(*node.op).attributes) {
     if (attribute.name == "num_args") node.attrs[attribute.name] = attribute.value;
     const auto given = node.attrs.find(attribute.name);
     if (given == node.attrs.end() || given->second != "None") continue;
-    const auto defaults = record.describe().attributes;
-    if (i < defaults.size() && defaults[i].value == attribute.value) node.attrs.erase(given);
+    const std::string_view type = attribute.type;
+    const bool is_a_value = type.find(" or None") != type.npos && type != "dtype or None";
+    if (!is_a_value) node.attrs.erase(given);
   }
 }
 
@@ -98,7 +97,7 @@ Symbol Symbol::compose(const Record& record, std::string name, Span<mxl_attr> at
                        Span<const Symbol*> inputs, const char* const* keys) {
   Op op = record.create(input_count(inputs.size(), attrs), attrs);
   Symbol result = apply(std::move(op), std::move(name), attrs, inputs, keys);
-  spell_for_files(*result.head(), record);
+  spell_for_files(*result.head());
   return result;
 }
 
