@@ -1,4 +1,13 @@
 """Iterators that yield batches, as Module takes them."""
 
 from . import io
+from .files import CSVIter, LibSVMIter, MNISTIter, MXDataIter
+from .image_records import (
+    ImageDetRecordIter,
+    ImageRecordInt8Iter,
+    ImageRecordIter,
+    ImageRecordUInt8Iter,
+)
 from .io import DataBatch, DataDesc, DataIter, NDArrayIter, PrefetchingIter, ResizeIter
+
+ImageRecordIter_v1, ImageRecordUInt8Iter_v1 = ImageRecordIter, ImageRecordUInt8Iter

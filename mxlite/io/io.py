@@ -120,6 +120,11 @@ def check_batching(batch_size: int, last_batch_handle: str = "pad") -> None:
         )
 
 
+def check_part(part_index: int, num_parts: int) -> None:
+    if not 0 <= part_index < num_parts:
+        raise MXValueError(f"there is no part {part_index} among {num_parts}")
+
+
 def _named_arrays(source: Any, default_name: str) -> list[tuple[str, Any]]:
     if source is None:
         return []

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ... import recordio
 from ..._arguments import refuse
+from ..._files import Path
 from ...base import MXValueError
 from ...ndarray import NDArray
 from .sampler import FilterSampler, Sampler
 
-__all__ = ["ArrayDataset", "Dataset", "SimpleDataset"]
+__all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 
 class Dataset:
@@ -116,3 +119,40 @@ class ArrayDataset(Dataset):
         if len(self._data) == 1:
             return self._data[0][idx]
         return tuple([x[idx] for x in self._data])
+
+
+class RecordFileDataset(Dataset):
+    """The records of a RecordIO file, which has its .idx file beside it."""
+
+    def __init__(self, filename: Path) -> None:
+        self.filename, self.idx_file = filename, os.path.splitext(filename)[0] + ".idx"
+        self._record = recordio.MXIndexedRecordIO(self.idx_file, filename, "r")
+
+    def __len__(self) -> int:
+        return len(self._record.keys)
+
+    def __getitem__(self, idx: Any) -> Any:
+        return self._record.read_idx(self._record.keys[idx])
+
+
+class _DownloadedDataset(Dataset):
+    """Samples and labels that a subclass's `_get_data` reads from the folder `_root`."""
+
+    def __init__(self, root: Path, transform: Callable[[Any, Any], Any] | None) -> None:
+        self._root, self._transform = os.path.expanduser(root), transform
+        self._data: Any = None
+        self._label: Any = None
+        self._get_data()
+
+    def _get_data(self) -> None:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self._label)
+
+    def __getitem__(self, idx: Any) -> Any:
+        return transformed(self._transform, self._data[idx], self._label[idx])
+
+
+def transformed(transform: Callable[[Any, Any], Any] | None, data: Any, label: Any) -> Any:
+    return (data, label) if transform is None else transform(data, label)

@@ -1,0 +1,3 @@
+"""Counting tokens and numbering them."""
+
+from . import utils, vocab

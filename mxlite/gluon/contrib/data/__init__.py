@@ -1,0 +1,4 @@
+"""Further samplers and datasets."""
+
+from . import sampler, text
+from .sampler import IntervalSampler

@@ -1,0 +1,84 @@
+"""The steps on uint8 pixels of shape (H, W, C) that both kinds of record iterator take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+
+from .. import ndarray as nd
+from .._frontend import ndarray as frontend
+from ..base import MXValueError
+from ..image import _geometry
+from ..image._geometry import Size
+from ..ndarray import NDArray
+
+_HUE_STEPS = 180  # in a full turn
+
+
+def size_of(pixels: np.ndarray) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def either_way(rng: Random, limit: float) -> float:
+    return rng.uniform(-limit, limit)
+
+
+def as_bytes(values: np.ndarray) -> np.ndarray:
+    return (values + 0.5).clip(0, 255).astype(np.uint8)
+
+
+def padded(pixels: np.ndarray, box: _geometry.Box, value: int) -> np.ndarray:
+    """The image at (x, y) on a canvas of this width and height."""
+    x, y, width, height = box
+    canvas = np.full((height, width, pixels.shape[2]), value, np.uint8)
+    canvas[y : y + pixels.shape[0], x : x + pixels.shape[1]] = pixels
+    return canvas
+
+
+def mirrored(pixels: np.ndarray) -> np.ndarray:
+    return nd.image.flip_left_right(frontend.from_numpy(pixels)).asnumpy()
+
+
+def shift_hls(pixels: np.ndarray, hue: float, lightness: float, saturation: float) -> np.ndarray:
+    """Adds to the hue, in steps of two degrees, and to the others, in steps of 1/255."""
+    red, green, blue = planes = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
+    high, low = planes.max(0), planes.min(0)
+    chroma, light = np.maximum(high - low, 1e-6), (high + low) / 2
+    sector = np.where(
+        high == red,
+        (green - blue) / chroma,
+        np.where(high == green, (blue - red) / chroma + 2, (red - green) / chroma + 4),
+    )
+    share = (high - low) / np.maximum(2 * np.minimum(light, 255 - light), 1e-6)
+    light = (light + lightness).clip(0, 255)
+    reach = (share + saturation / 255).clip(0, 1) * np.minimum(light, 255 - light)
+    distance = sector + (6 * hue / _HUE_STEPS - np.array([0, 2, 4], np.float32)[:, None, None])
+    distance = np.abs(distance - 6 * np.rint(distance / 6))  # from red, green and blue
+    return as_bytes(light + reach * (3 - 2 * distance).clip(-1, 1)).transpose(1, 2, 0)
+
+
+@dataclass
+class BaseAugmentation:
+    shape: tuple[int, ...]
+    resize: int = -1  # first make the shorter side this long
+    inter_method: int = 1  # as for image.imresize
+
+    def _resized(self, pixels: np.ndarray, size: Size, rng: Random) -> np.ndarray:
+        if size == size_of(pixels):
+            return pixels
+        method = _geometry.choose_interpolation(self.inter_method, (*size_of(pixels), *size), rng)
+        return nd._internal._cvimresize(frontend.from_numpy(pixels), *size, method).asnumpy()
+
+    def _presized(self, pixels: np.ndarray, rng: Random) -> np.ndarray:
+        if self.resize <= 0:
+            return pixels
+        return self._resized(pixels, _geometry.shorter_side_to(size_of(pixels), self.resize), rng)
+
+    def _require_color(self, *settings: float) -> None:
+        if any(settings) and self.shape[0] != 3:
+            raise MXValueError(f"changes of color need 3 channels, not {self.shape[0]}")
+
+    def relight(self, batch: NDArray, rng: Random) -> None:
+        """Changes a float batch whose mean has been subtracted."""
