@@ -10,10 +10,12 @@ namespace mxl {
 namespace {
 
 template <class T>
+constexpr T kNearUnderflow = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+
+template <class T>
 T length(const T* x, int64_t n) {
-  using Limits = std::numeric_limits<T>;
   const T squares = dot_rows(x, x, n);
-  if (squares > Limits::min() / Limits::epsilon() && squares < Limits::max()) {
+  if (squares > kNearUnderflow<T> && std::isfinite(squares)) {
     return std::sqrt(squares);
   }
   T result = 0;
@@ -46,6 +48,12 @@ Reflection<T> reflect(T* x, int64_t n) {
   const T head = x[0];
   if (std::all_of(x + 1, x + n, [](T value) { return value == 0; })) return {x, n, 0, head};
   const T image = -std::copysign(length(x, n), head);
+  if (std::abs(image) < kNearUnderflow<T>) {  // too few digits are left for it to be orthogonal
+    divide_row(x, kNearUnderflow<T>, n);
+    Reflection<T> enlarged = reflect(x, n);
+    enlarged.image *= kNearUnderflow<T>;
+    return enlarged;
+  }
   x[0] = 1;
   divide_row(x + 1, head - image, n - 1);
   return {x, n, (image - head) / image, image};

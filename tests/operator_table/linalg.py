@@ -88,22 +88,21 @@ def symmetric_gradient(reference):
 
 
 def places(n, is_triangle, offset=0, lower=True):
-    distance = np.arange(n) - np.arange(n)[:, None]
-    if not is_triangle:
-        return distance == offset
-    return distance <= offset if offset < 0 or (offset == 0 and lower) else distance >= offset
+    rows, columns = np.tril_indices(n, -abs(offset))
+    chosen = is_triangle | (rows - columns == abs(offset))
+    is_lower = offset < 0 or (offset == 0 and lower)
+    return ..., *(rows[chosen], columns[chosen])[:: 1 if is_lower else -1]
 
 
 def extract(is_triangle):
-    return lambda a, **attrs: a[..., places(a.shape[-1], is_triangle, **attrs)]
+    return lambda a, **attrs: a[places(a.shape[-1], is_triangle, **attrs)]
 
 
 def make(is_triangle):
     def reference(a, **attrs):
-        masks = (places(n, is_triangle, **attrs) for n in range(1, 20))
-        mask = next(mask for mask in masks if mask.sum() == a.shape[-1])
-        result = np.zeros(a.shape[:-1] + mask.shape, a.dtype)
-        result[..., mask] = a
+        n = next(n for n in range(20) if len(places(n, is_triangle, **attrs)[1]) == a.shape[-1])
+        result = np.zeros((*a.shape[:-1], n, n), a.dtype)
+        result[places(n, is_triangle, **attrs)] = a
         return result
 
     return reference

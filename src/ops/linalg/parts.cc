@@ -33,19 +33,19 @@ struct Part {
     return n;
   }
 
-  // Calls copy(place in the matrices, place in the packed parts, count) for each row's run.
+  // Calls copy(place in the matrices, step there, place in the packed parts, count) for each run:
+  // the diagonal, a row of a lower triangle, or a column of an upper one.
   template <class Copy>
   void for_each_run(const Array& matrices, Copy copy) const {
     const int64_t n = matrices.shape().back(), side = n - std::abs(offset), count = elements(n);
     const bool is_lower = offset == 0 ? lower : offset < 0;
-    const int64_t corner = offset < 0 ? -offset * n : offset;
+    const int64_t along = is_lower ? 1 : n, across = is_lower ? n : 1;
     parallel_for(matrices.size() / (n * n), 8 * side + count, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin, packed = begin * count; i < end; ++i) {
-        for (int64_t row = 0; row < side; ++row) {
-          const int64_t first = is_triangle && is_lower ? 0 : row;
-          const int64_t last = is_triangle && !is_lower ? side : row + 1;
-          copy(i * n * n + corner + row * n + first, packed, last - first);
-          packed += last - first;
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t corner = i * n * n + std::abs(offset) * across;
+        if (!is_triangle) copy(corner, n + 1, i * count, side);
+        for (int64_t run = 0; is_triangle && run < side; ++run) {
+          copy(corner + run * across, along, i * count + run * (run + 1) / 2, run + 1);
         }
       }
     });
@@ -53,12 +53,10 @@ struct Part {
 };
 
 template <class T>
-void copy_run(const T* source, int64_t count, T* target) {
-  if (count == 1) {
-    *target = *source;
-  } else {
-    std::copy_n(source, count, target);
-  }
+void copy_run(const T* source, int64_t source_step, T* target, int64_t target_step, int64_t count) {
+  if (count > 8 && source_step == 1 && target_step == 1)
+    return void(std::copy_n(source, count, target));
+  for (int64_t i = 0; i < count; ++i) target[i * target_step] = source[i * source_step];
 }
 
 Array extract(const Array& x, const Part& part);
@@ -80,8 +78,8 @@ struct Extract : Operator {
       using T = decltype(zero);
       const T* x = in[0].data<T>();
       T* y = out[0].mutable_data<T>();
-      part.for_each_run(in[0], [=](int64_t at, int64_t packed, int64_t count) {
-        copy_run(x + at, count, y + packed);
+      part.for_each_run(in[0], [=](int64_t at, int64_t step, int64_t packed, int64_t count) {
+        copy_run(x + at, step, y + packed, 1, count);
       });
     });
   }
@@ -108,8 +106,8 @@ struct Embed : Operator {
       using T = decltype(zero);
       const T* x = in[0].data<T>();
       T* y = out[0].mutable_data<T>();
-      part.for_each_run(out[0], [=](int64_t at, int64_t packed, int64_t count) {
-        copy_run(x + packed, count, y + at);
+      part.for_each_run(out[0], [=](int64_t at, int64_t step, int64_t packed, int64_t count) {
+        copy_run(x + packed, 1, y + at, step, count);
       });
     });
   }
@@ -152,13 +150,15 @@ const bool registered[] = {
     define<Embed>("_linalg_makediag linalg_makediag",
                   "Square matrices with the last axis on a diagonal, and zeros elsewhere.",
                   kDiagonal),
-    define<Extract>("_linalg_extracttrian linalg_extracttrian",
-                    "The triangle from a diagonal outwards, row after row along the last axis.",
-                    kTriangle),
-    define<Embed>("_linalg_maketrian linalg_maketrian",
-                  "Square matrices with the last axis in a triangle, row after row, and zeros "
-                  "elsewhere.",
-                  kTriangle),
+    define<Extract>(
+        "_linalg_extracttrian linalg_extracttrian",
+        "The triangle from a diagonal outwards: a lower one by rows, an upper one by columns.",
+        kTriangle),
+    define<Embed>(
+        "_linalg_maketrian linalg_maketrian",
+        "Square matrices with the last axis in a triangle, as extracttrian orders it, and zeros "
+        "elsewhere.",
+        kTriangle),
     define<SumLogDiagonal>("_linalg_sumlogdiag linalg_sumlogdiag",
                            "The sum of the logarithms of each square matrix's diagonal."),
 };
