@@ -82,8 +82,10 @@ def test_rotation():
 
 def test_color_augmenters():
     gray = nd.full((2, 2, 3), 100)
-    for keeps_gray in image.ContrastJitterAug, image.SaturationJitterAug, image.HueJitterAug:
+    for keeps_gray in image.ContrastJitterAug, image.SaturationJitterAug:
         assert_allclose(keeps_gray(0.5)(gray).asnumpy(), 100, atol=0.01)
+    turned = image.HueJitterAug(0.5)(nd.array([[[200, 0, 0]]])).asnumpy().ravel()
+    assert turned[0] < 190 and turned @ [0.299, 0.587, 0.114] == pytest.approx(59.8, abs=0.1)
     assert_allclose(image.RandomGrayAug(1)(nd.array([[[100, 0, 0]]])).asnumpy(), 21, atol=1e-4)
     assert_array_equal(
         image.color_normalize(gray.astype("uint8"), 110, [1, 2, 5])[0, 0], [-10, -5, -2]

@@ -51,8 +51,8 @@ def read_mnist(image_path: Path, label_path: Path) -> tuple[np.ndarray, np.ndarr
 def _is_number(field: str) -> bool:
     try:
         float(field.strip('" '))
-    except ValueError:
-        return False
+    except ValueError:  # 1,5 is a number that the parser will refuse, not a name
+        return any(map(str.isdigit, field)) and not any(map(str.isalpha, field))
     return True
 
 

@@ -188,9 +188,12 @@ class WorkerPool:
             self._finished.update(finished for (finished,) in _NUMBER.iter_unpack(notices))
         self._finished.remove(number)
         value, trace = self._slots[number].get()
-        if trace is not None:
+        if trace is None:
+            return value
+        try:
             raise value from WorkerTraceback(trace)
-        return value
+        finally:
+            del value  # a cycle through this frame would keep the workers alive
 
     def _failure(self, ready: Sequence[Any]) -> Exception:
         ended = [worker for worker in self._workers if worker.sentinel in ready]

@@ -18,6 +18,8 @@ from ...nn import Sequential
 class Compose(Sequential):
     """Applies transforms one after another."""
 
+    hybridize = Block.hybridize  # without the advice to use HybridSequential
+
     def __init__(self, transforms: Iterable[Block]) -> None:
         super().__init__()
         self.add(*transforms)
