@@ -53,7 +53,8 @@ struct AmpMulticast : Operator {
     s.outputs(std::max(1, s.variadic("num_outputs")));
     s.attr("cast_narrow", narrows, "Use the narrowest dtype instead.");
     s.traits.computes = Computes::any;
-    s.traits.composite = s.traits.partial_shapes = true;
+    s.traits.keeps = Keeps::nothing;
+    s.traits.partial_shapes = true;
   }
 
   void infer_shapes(Shapes& s) const override {
@@ -73,8 +74,12 @@ struct AmpMulticast : Operator {
   }
 
   void compute(const Inputs& in, Arrays& out) const override {
-    for (int i = 0; i < in.size(); ++i) {
-      out[i] = invoke(make_op<Cast>(name, out[i].dtype()), {in[i]});
+    for (int i = 0; i < in.size(); ++i) out[i] = in[i].converted(out[i].dtype());
+  }
+
+  void gradient(Backward& b) const override {
+    for (int i = 0; i < b.num_inputs(); ++i) {
+      if (b.has_head(i)) b.give(i, b.head(i));
     }
   }
 };
