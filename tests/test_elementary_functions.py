@@ -68,8 +68,36 @@ def test_erfinv_inverts_erf(dtype, tolerance):
     assert_array_equal(apply("erfinv", edges), [0, np.inf, -np.inf, *[np.nan] * 4])
 
 
+def test_gamma_functions():
+    x = arguments("float32")
+    x = x[np.isfinite(x) & ((x > 0) | (x != np.floor(x)))]
+    exact = np.vectorize(math.lgamma)(x)
+    assert_allclose(apply("gammaln", x)[exact < 1e38], exact[exact < 1e38], rtol=2e-7, atol=1e-10)
+    x = x[x < 100]
+    assert_within_ulps(apply("gamma", x), np.vectorize(math.gamma)(x), 1)
+    poles = np.float32([0, -0.0, -3, np.inf, -np.inf, np.nan])
+    assert_array_equal(apply("gamma", poles), [np.inf, -np.inf, np.nan, np.inf, np.nan, np.nan])
+    assert_array_equal(apply("gammaln", poles), [*[np.inf] * 5, np.nan])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["power", "hypot", "mod"])
+def test_binary_functions(name, dtype):
+    a = np.r_[arguments(dtype)[::11], 0, -0.0, 1, -1, np.inf, -np.inf].astype(dtype)
+    b = np.array([1, 2, 3, -3, 0.5, -0.37, 40, 1e-30, 1e30, np.inf, -np.inf], dtype)
+    b = b if name == "mod" else np.append(b, b.dtype.type(0))
+    a = np.sort(a[~np.isnan(a)])  # so that whole vectors are ordinary
+    got = getattr(nd, f"broadcast_{name}")(*[nd.array(x, dtype=dtype) for x in (a, b[:, None])])
+    with np.errstate(all="ignore"):
+        exact = getattr(np, name)(a[:, None].astype("float64"), b.astype("float64")).T
+    assert_within_ulps(got.asnumpy(), exact, 1)
+
+
 def test_exact_results_are_exact():
     whole = np.arange(-126, 128)
+    assert_array_equal((nd.array(whole) ** 3).asnumpy(), whole**3)
+    assert_array_equal((2 ** nd.array(whole)).asnumpy(), 2.0**whole)
+    assert_array_equal(apply("gamma", np.float32([1, 2, 5, 11])), [1, 1, 24, 3628800])
     assert_array_equal(apply("log2", np.float32(2.0**whole)), whole)
     assert_array_equal(apply("log10", np.float32(10.0 ** np.arange(11))), np.arange(11))
     assert_array_equal(apply("cbrt", np.float32(whole**3)), whole)

@@ -2,6 +2,8 @@
 // right, and with one on the left. left(g, a, b) and right(g, a, b) are the two gradients.
 #pragma once
 
+#include <cstdint>
+
 #include "kernels/unary_formulas.h"
 
 // clang-format off
@@ -57,10 +59,12 @@ struct Modulo : Formula<Reads::input, kIntegers> {
                                      "_rmod_scalar _RModScalar"};
   static constexpr auto doc = "The remainder of a / b, with the sign of b; 0 if b is 0.";
   template <class V> static V map(V a, V b) {
-    const V rest = each_lane([](auto x, auto y) {
-      if constexpr (std::is_integral_v<decltype(x)>) return y == 0 || y == -1 ? 0 : x % y;
-      else return y == 0 ? 0 : std::fmod(x, y);
-    }, a, b);
+    V rest;
+    if constexpr (std::is_floating_point_v<typename V::Element>) {
+      rest = select(b == 0, 0, fmod(a, b));
+    } else {
+      rest = each_lane([](auto x, auto y) { return y == 0 || y == -1 ? 0 : x % y; }, a, b);
+    }
     return select((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest);
   }
   template <class V> static V left(const V& g, const V&, const V&) { return g; }
@@ -73,17 +77,21 @@ struct Power : Formula<Reads::input, kIntegers> {
   static constexpr BinaryNames names{"_power _Power", "broadcast_power",
                                      "_power_scalar _PowerScalar", "_rpower_scalar _RPowerScalar"};
   static constexpr auto doc = "a to the power b.";
-  template <class T> static T of(T base, T exponent) {
-    if constexpr (std::is_floating_point_v<T>) {
-      return exponent == 2 ? base * base : exponent == 1 ? base : std::pow(base, exponent);
+  static int64_t of_integers(int64_t base, int64_t exponent) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+    int64_t result = 1;
+    for (; exponent != 0; exponent /= 2, base *= base) result *= exponent % 2 ? base : 1;
+    return result;
+  }
+  template <class V> static V map(V a, V b) {
+    if constexpr (std::is_floating_point_v<typename V::Element>) {
+      const V common = select(b == 1, a, a * a);
+      const auto is_other = (b != 1) & (b != 2);
+      return any_lane(is_other) ? select(is_other, pow(a, b), common) : common;
     } else {
-      if (exponent < 0 && base != 1 && base != -1) return 0;
-      T result = 1;
-      for (; exponent != 0; exponent /= 2, base *= base) result *= exponent % 2 ? base : 1;
-      return result;
+      return each_lane(of_integers, a, b);
     }
   }
-  template <class V> static V map(V a, V b) { return each_lane(of<typename V::Element>, a, b); }
   // The comparisons keep 0 * infinity out of the slopes of a^0 and 0^b, which are 0.
   template <class V> static V left(const V& g, const V& a, const V& b) {
     return g * b * apply<Power>(a, b - 1 + (a == 0) * (b == 0));
@@ -115,9 +123,7 @@ struct Hypot : Formula<Reads::input> {
   static constexpr BinaryNames names{"_hypot _Hypot", "broadcast_hypot",
                                      "_hypot_scalar _HypotScalar"};
   static constexpr auto doc = "The length of the vector (a, b).";
-  template <class V> static V map(V a, V b) {
-    return each_lane([](auto x, auto y) { return std::hypot(x, y); }, a, b);
-  }
+  template <class V> static V map(V a, V b) { return hypot(a, b); }
   template <class V> static V left(const V& g, const V& a, const V& b) {
     return g * a / apply<Hypot>(a, b);
   }

@@ -47,6 +47,10 @@ MXL_INLINE void make_block(RandomStream stream, uint64_t block, uint32_t* words)
   }
 }
 
+MXL_INLINE Floats to_floats(Floats::Bits whole) {
+  return __builtin_convertvector(whole, Floats::Native);
+}
+
 // Enough random bits for kRandomBlock elements of type T.
 template <class T>
 class RandomBits {

@@ -1,9 +1,10 @@
-// Elementary functions on Lanes. The float32 forms are within 4 units in the last place; float64
-// goes through the C library. The polynomials are minimax fits.
+// Elementary functions on Lanes, within 4 units in the last place. The polynomials are Taylor
+// series or minimax fits.
 #pragma once
 
 #include <initializer_list>
 #include <limits>
+#include <utility>
 
 #include "kernels/simd.h"
 #include "platform/half.h"
@@ -16,10 +17,6 @@ using Doubles = Lanes<double>;
 
 template <class T>
 constexpr T kInfinity = std::numeric_limits<T>::infinity();
-
-MXL_INLINE Floats to_floats(Floats::Bits whole) {
-  return __builtin_convertvector(whole, Floats::Native);
-}
 
 // Whether any lane of a comparison's result is true.
 template <class Mask>
@@ -74,71 +71,121 @@ MXL_INLINE Lanes<T> trunc(Lanes<T> x) {
   return copy_sign(floor(abs(x)), x);
 }
 
-// e^x = 2^exponent * (1 + fraction)
-struct ExpParts {
-  Floats::Bits exponent;
-  Floats fraction;
+// The layout of a floating-point type.
+template <class T>
+struct FloatFormat {
+  static constexpr bool kIsSingle = std::is_same_v<T, float>;
+  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
+  // Adding this rounds to a whole number, and leaves it in the low bits.
+  static constexpr T kShifter = 1.5 / std::numeric_limits<T>::epsilon();
+  // exp is infinite above the first of these, and 0 below the second.
+  static constexpr T kExpMost = kIsSingle ? 89 : 710, kExpLeast = kIsSingle ? -105 : -746;
 };
 
-MXL_INLINE ExpParts exp_parts(Floats x) {
-  const Floats shifter = 0x1.8p23f;  // rounds to a whole number, left in the low bits
-  const Floats shifted = x * M_LOG2E + shifter, n = shifted - shifter;
-  constexpr float kLn2High = 0x1.62ep-1f;  // short enough for an exact product
-  const Floats r = x - n * kLn2High - n * (M_LN2 - kLn2High);
-  Floats series = 1.0 / 5040;
+// e^x = 2^exponent * (1 + fraction)
+template <class T>
+struct ExpParts {
+  typename Lanes<T>::Bits exponent;
+  Lanes<T> fraction;
+};
+
+template <class T>
+MXL_INLINE ExpParts<T> exp_parts(Lanes<T> x) {
+  const Lanes<T> shifter = FloatFormat<T>::kShifter;
+  const Lanes<T> shifted = x * M_LOG2E + shifter, n = shifted - shifter;
+  // log(2) in two pieces, the first short enough for an exact product.
+  const Lanes<T> r = x - n * 0x1.62ep-1 - n * 3.19461849453094172321e-5;
+  Lanes<T> series = 1.0 / 5040;
+  if constexpr (!FloatFormat<T>::kIsSingle) {
+    series = polynomial(r, {1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800,
+                            1.0 / 362880, 1.0 / 40320, 1.0 / 5040});
+  }
   MXL_UNROLL for (double factorial : {720, 120, 24, 6, 2}) series = series * r + 1 / factorial;
   return {shifted.bits() - shifter.bits(), series * (r * r) + r};
 }
 
 MXL_INLINE Floats power_of_two(Floats::Bits exponent) {
-  return Floats::from_bits((exponent + 127) << 23);
+  return Floats::from_bits((exponent + FloatFormat<float>::kBias)
+                           << FloatFormat<float>::kFractionBits);
+}
+MXL_INLINE Doubles power_of_two(Doubles::Bits exponent) {
+  return Doubles::from_bits((exponent + FloatFormat<double>::kBias)
+                            << FloatFormat<double>::kFractionBits);
 }
 
-MXL_INLINE Floats exp(Floats x) {
-  const auto [exponent, fraction] = exp_parts(at_most(at_least(x, -105), 89));
+template <class T>
+MXL_INLINE Lanes<T> exp(Lanes<T> x) {
+  const auto [exponent, fraction] =
+      exp_parts(at_most(at_least(x, FloatFormat<T>::kExpLeast), FloatFormat<T>::kExpMost));
   // Two factors reach the subnormals and infinity, which one could not.
-  const Floats::Bits half = exponent >> 1;
-  const Floats first = power_of_two(half);
+  const auto half = exponent >> 1;
+  const Lanes<T> first = power_of_two(half);
   return (fraction * first + first) * power_of_two(exponent - half);
 }
 
-MXL_INLINE Floats expm1(Floats x) {
-  const auto [exponent, fraction] = exp_parts(at_most(at_least(x, -20), 89));
-  const Floats half_scale = power_of_two(exponent - 1);
-  return select(abs(x) < 0x1p-24f, x, (fraction * half_scale + (half_scale - 0.5)) * 2);
+template <class T>
+MXL_INLINE Lanes<T> expm1(Lanes<T> x) {
+  const auto [exponent, fraction] = exp_parts(at_most(at_least(x, -40), FloatFormat<T>::kExpMost));
+  const Lanes<T> half_scale = power_of_two(exponent - 1);
+  return select(abs(x) < 0x1p-54, x, (fraction * half_scale + (half_scale - 0.5)) * 2);
 }
 
-MXL_INLINE Floats tanh(Floats x) {
-  const auto [exponent, fraction] = exp_parts(at_most(abs(x), 10) * 2);
-  const Floats scale = power_of_two(exponent), grown = fraction * scale + (scale - 1);
+template <class T>
+MXL_INLINE Lanes<T> tanh(Lanes<T> x) {
+  const auto [exponent, fraction] = exp_parts(at_most(abs(x), 20) * 2);
+  const Lanes<T> scale = power_of_two(exponent), grown = fraction * scale + (scale - 1);
   return copy_sign(grown / (grown + 2), x);
 }
 
-// log(x) = exponent * log(2) + rest
-struct LogParts {
-  Floats exponent, rest;
-};
-
-MXL_INLINE LogParts log_parts(Floats x) {
-  const auto subnormal = x < std::numeric_limits<float>::min();
-  const Floats normal = select(subnormal, x * 0x1p23f, x);
-  // normal = m * 2^exponent with m between sqrt(1/2) and sqrt(2); log m = 2 artanh(s)
-  const Floats::Bits exponent = (normal.bits() - Floats(M_SQRT1_2).bits()) >> 23;
-  const Floats m = Floats::from_bits(normal.bits() - (exponent << 23));
-  const Floats s = (m - 1) / (m + 1), square = s * s;
-  const Floats rest = polynomial(square, {2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3}) * square * s + 2 * s;
-  const Floats special = select(x == 0, -kInfinity<float>, select(x < 0, NAN, x));
-  return {to_floats(exponent - (subnormal.bits & 23)),
-          select((x > 0) & (x < kInfinity<float>), rest, special)};
+// m between sqrt(1/2) and sqrt(2), and the exponent, such that x = m * 2^exponent if x > 0.
+template <class T>
+MXL_INLINE std::pair<Lanes<T>, Lanes<T>> split_exponent(Lanes<T> x) {
+  using V = Lanes<T>;
+  constexpr int kBits = FloatFormat<T>::kFractionBits;
+  const auto subnormal = x < std::numeric_limits<T>::min();
+  const V normal = select(subnormal, x * (int64_t{1} << kBits), x);
+  const V shifter = FloatFormat<T>::kShifter;
+  const auto exponent = (normal.bits() - V(M_SQRT1_2).bits()) >> kBits;
+  return {V::from_bits(normal.bits() - (exponent << kBits)),
+          V::from_bits(shifter.bits() + exponent - (subnormal.bits & kBits)) - shifter};
 }
 
-MXL_INLINE Floats log(Floats x) {
+// log(x) = exponent * log(2) + rest
+template <class T>
+struct LogParts {
+  Lanes<T> exponent, rest;
+};
+
+template <class T>
+MXL_INLINE LogParts<T> log_parts(Lanes<T> x) {
+  using V = Lanes<T>;
+  const auto [m, exponent] = split_exponent(x);
+  const V s = (m - 1) / (m + 1), square = s * s;  // log m = 2 artanh(s)
+  V series = 2.0 / 9;
+  if constexpr (!FloatFormat<T>::kIsSingle) {
+    series = polynomial(square, {2.0 / 19, 2.0 / 17, 2.0 / 15, 2.0 / 13, 2.0 / 11, 2.0 / 9});
+  }
+  MXL_UNROLL for (double odd : {7, 5, 3}) series = series * square + 2 / odd;
+  const V special = select(x == 0, -kInfinity<T>, select(x < 0, NAN, x));
+  return {exponent, select((x > 0) & (x < kInfinity<T>), series * square * s + 2 * s, special)};
+}
+
+template <class T>
+MXL_INLINE Lanes<T> log(Lanes<T> x) {
   const auto [exponent, rest] = log_parts(x);
   return exponent * M_LN2 + rest;
 }
 
+template <class T>
+MXL_INLINE Lanes<T> log1p(Lanes<T> x) {
+  const Lanes<T> sum = 1 + x, lost = x - (sum - 1);
+  return log(sum) + select(abs(lost) > 0, lost / sum, 0);
+}
+
 // These two are exact for the powers of their bases.
-MXL_INLINE Floats log2(Floats x) {
+template <class T>
+MXL_INLINE Lanes<T> log2(Lanes<T> x) {
   const auto [exponent, rest] = log_parts(x);
   return exponent + rest * M_LOG2E;
 }
@@ -149,15 +196,11 @@ MXL_INLINE Floats log10(Floats x) {
   return exponent * kHigh + (exponent * (M_LN2 * M_LOG10E - kHigh) + rest * M_LOG10E);
 }
 
-MXL_INLINE Floats log1p(Floats x) {
-  const Floats sum = 1 + x, lost = x - (sum - 1);
-  return log(sum) + select(abs(lost) > 0, lost / sum, 0);
-}
-
-MXL_INLINE Floats cbrt(Floats x) {
-  const Floats size = abs(x), guess = exp(log(size) * (1.0 / 3));
-  const Floats root = guess + (size / (guess * guess) - guess) * (1.0 / 3);
-  return select((size > 0) & (size < kInfinity<float>), copy_sign(root, x), x);
+template <class T>
+MXL_INLINE Lanes<T> cbrt(Lanes<T> x) {
+  const Lanes<T> size = abs(x), guess = exp(log(size) * (1.0 / 3));
+  const Lanes<T> root = guess + (size / (guess * guess) - guess) * (1.0 / 3);
+  return select((size > 0) & (size < kInfinity<T>), copy_sign(root, x), x);
 }
 
 MXL_INLINE Floats erf(Floats x) {
@@ -185,14 +228,7 @@ MXL_INLINE Floats atan(Floats x) {
   MXL_INLINE Doubles name(Doubles x) {                          \
     return each_lane([](double v) { return std::name(v); }, x); \
   }
-MXL_FROM_C_LIBRARY(exp)
-MXL_FROM_C_LIBRARY(expm1)
-MXL_FROM_C_LIBRARY(tanh)
-MXL_FROM_C_LIBRARY(log)
-MXL_FROM_C_LIBRARY(log2)
 MXL_FROM_C_LIBRARY(log10)
-MXL_FROM_C_LIBRARY(log1p)
-MXL_FROM_C_LIBRARY(cbrt)
 MXL_FROM_C_LIBRARY(erf)
 MXL_FROM_C_LIBRARY(atan)
 #undef MXL_FROM_C_LIBRARY
@@ -216,7 +252,8 @@ MXL_INLINE SinCos<T> sin_cos(Lanes<T> x) {
   if constexpr (std::is_same_v<T, double>) {
     return from_c_library();
   } else {
-    const Floats shifter = 0x1.8p23f, shifted = x * M_2_PI + shifter, turns = shifted - shifter;
+    const Floats shifter = FloatFormat<float>::kShifter, shifted = x * M_2_PI + shifter,
+                 turns = shifted - shifter;
     // The pieces of pi / 2 are short enough for exact products, unless x is large.
     const Floats r = x - turns * 0x1.92p0f - turns * 0x1.fb4p-12f - turns * 0x1.444p-24f -
                      turns * 0x1.68c234p-39f;
@@ -257,6 +294,111 @@ MXL_INLINE Lanes<T> erfinv(Lanes<T> x) {
     y = select(size < 1, y - step / (1 + y * step), y);
   }
   return select(size < 1e-9, x / M_2_SQRTPI, copy_sign(y, x));
+}
+
+// Applies a function of Doubles, for results that float32 arithmetic would not get right.
+template <class Function, class... Operands>
+MXL_INLINE Floats in_float64(Function function, Operands... operands) {
+  const auto half_of = [](Floats x, int half) {
+    Doubles wide{};
+    MXL_UNROLL for (int i = 0; i < kLanes<double>; ++i) wide.v[i] = x.v[half * kLanes<double> + i];
+    return wide;
+  };
+  const Doubles low = function(half_of(operands, 0)...), high = function(half_of(operands, 1)...);
+  Floats result{};
+  MXL_UNROLL for (int i = 0; i < kLanes<double>; ++i) {
+    result.v[i] = low.v[i];
+    result.v[kLanes<double> + i] = high.v[i];
+  }
+  return result;
+}
+
+template <class T>
+MXL_INLINE auto is_odd(Lanes<T> x) {
+  return x - floor(x * 0.5) * 2 == 1;
+}
+
+// (m * 2^exponent)^b, to about 10 digits, with float32's range.
+MXL_INLINE Doubles rough_pow(Doubles m, Doubles exponent, Doubles b) {
+  const Doubles s = (m - 1) / (m + 1), square = s * s, shifter = FloatFormat<double>::kShifter;
+  const Doubles series =
+      polynomial(square, {1.0 / 13, 1.0 / 11, 1.0 / 9, 1.0 / 7, 0.2, 1.0 / 3, 1});
+  const Doubles power = at_most(at_least((series * (s * (2 * M_LOG2E)) + exponent) * b, -200), 200);
+  const Doubles shifted = power + shifter, r = (power - (shifted - shifter)) * M_LN2;
+  // Two short chains finish sooner than a long one.
+  const Doubles even = polynomial(r * r, {1.0 / 40320, 1.0 / 720, 1.0 / 24, 0.5, 1});
+  const Doubles odd = polynomial(r * r, {1.0 / 5040, 1.0 / 120, 1.0 / 6, 1});
+  return (odd * r + even) * power_of_two(shifted.bits() - shifter.bits());
+}
+
+MXL_INLINE Floats pow(Floats a, Floats b) {
+  const auto [m, exponent] = split_exponent(abs(a));
+  const Floats special = select(a == 0, -kInfinity<float>, abs(a));
+  const auto is_ordinary = (a != 0) & (abs(a) < kInfinity<float>);
+  const Floats general = in_float64([](auto... x) { return rough_pow(x...); }, m,
+                                    select(is_ordinary, exponent, special), b);
+  const Floats size = select((b == 0) | (abs(a) == 1), 1, general);
+  const auto is_complex = (a < 0) & (a > -kInfinity<float>)&(floor(b) != b);
+  return select(is_complex, NAN, select(is_odd(b), copy_sign(size, a), size));
+}
+MXL_INLINE Doubles pow(Doubles a, Doubles b) {
+  return each_lane([](double x, double y) { return std::pow(x, y); }, a, b);
+}
+
+MXL_INLINE Floats hypot(Floats a, Floats b) {
+  return in_float64([](Doubles x, Doubles y) { return sqrt(x * x + y * y); }, a, b);
+}
+MXL_INLINE Doubles hypot(Doubles a, Doubles b) {
+  const Doubles square = a * a + b * b;
+  const Doubles scale =
+      select(square < 1e-290, 0x1p600, select(square > 1e290, 0x1p-600, Doubles(1)));
+  return sqrt((a * scale) * (a * scale) + (b * scale) * (b * scale)) / scale;
+}
+
+template <class T>
+MXL_INLINE Lanes<T> fmod(Lanes<T> a, Lanes<T> b) {
+  if constexpr (std::is_same_v<T, float>) {
+    // For quotients of this size, float64 makes every step exact.
+    if (!any_lane((abs(a) > abs(b) * 0x1p28f) | (abs(b) == kInfinity<T>))) {
+      return in_float64([](Doubles x, Doubles y) { return x - trunc(x / y) * y; }, a, b);
+    }
+  }
+  return each_lane([](T x, T y) { return std::fmod(x, y); }, a, b);
+}
+
+// log |gamma(x)| for finite x, to about 11 digits: Stirling's series, some steps further out.
+MXL_INLINE Doubles rough_lgamma(Doubles x) {
+  const Doubles start = select(x < 0, 1 - x, x), z = start + 7, r = 1 / z;
+  Doubles steps = start;
+  MXL_UNROLL for (int i = 1; i < 7; ++i) steps *= start + i;
+  const Doubles series =
+      polynomial(r * r, {1.0 / 1188, -1.0 / 1680, 1.0 / 1260, -1.0 / 360, 1.0 / 12});
+  const Doubles stirling = (z - 0.5) * log(z) - z + 0.5 * std::log(2 * M_PI) + series * r;
+  // A negative x is reflected, with sin(pi x) / pi.
+  const Doubles fraction = abs(x - floor(x + 0.5)), angle = fraction * M_PI;
+  const Doubles sine =
+      fraction * polynomial(angle * angle, {-1.0 / 1307674368000, 1.0 / 6227020800, -1.0 / 39916800,
+                                            1.0 / 362880, -1.0 / 5040, 1.0 / 120, -1.0 / 6, 1});
+  const Doubles result = stirling - log(select(x < 0, steps / sine, steps));
+  return select(x < 0, -result, result);
+}
+
+MXL_INLINE Floats lgamma(Floats x) {
+  const Floats general = in_float64([](Doubles v) { return rough_lgamma(v); }, x);
+  return select((x == 1) | (x == 2), 0, select(abs(x) == kInfinity<float>, abs(x), general));
+}
+MXL_INLINE Doubles lgamma(Doubles x) {
+  int sign;
+  return each_lane([&](double v) { return lgamma_r(v, &sign); }, x);
+}
+
+MXL_INLINE Floats tgamma(Floats x) {
+  const Floats size = in_float64([](Doubles v) { return exp(rough_lgamma(v)); }, at_most(x, 40));
+  const Floats left = select(floor(x) == x, NAN, select(is_odd(floor(x)), -size, size));
+  return select(x < 0, left, copy_sign(size, x));
+}
+MXL_INLINE Doubles tgamma(Doubles x) {
+  return each_lane([](double v) { return std::tgamma(v); }, x);
 }
 
 }  // namespace MXL_ISA

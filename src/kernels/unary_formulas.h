@@ -9,6 +9,8 @@
 // clang-format off
 namespace mxl::formula {
 
+// ---- The most used ----
+
 struct Negative : Formula<Reads::nothing, kIntegers> {
   static constexpr auto names = "negative", doc = "The negation, -x.";
   template <class V> static V map(V x) { return -x; }
@@ -329,18 +331,13 @@ template <class V> V digamma(const V& x) {
 
 struct Gamma : Formula<Reads::input> {
   static constexpr auto names = "gamma", doc = "The gamma function, which extends (x - 1)!.";
-  template <class V> static V map(V x) {
-    return each_lane([](auto v) { return std::tgamma(v); }, x);
-  }
+  template <class V> static V map(V x) { return tgamma(x); }
   template <class V> static V gradient(V g, V x) { return g * apply<Gamma>(x) * digamma(x); }
 };
 
 struct Gammaln : Formula<Reads::input> {
   static constexpr auto names = "gammaln", doc = "The logarithm of |gamma(x)|.";
-  template <class V> static V map(V x) {
-    int sign;
-    return each_lane([&](double v) { return lgamma_r(v, &sign); }, x);
-  }
+  template <class V> static V map(V x) { return lgamma(x); }
   template <class V> static V gradient(V g, V x) { return g * digamma(x); }
 };
 
