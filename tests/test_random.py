@@ -181,7 +181,8 @@ def test_dropout_modes():
     x = nd.ones(100)
     assert nd.Dropout(x).asnumpy().all()
     assert not nd.Dropout(x, mode="always").asnumpy().all()
-    assert not nd.Dropout(x, p=1, mode="always").asnumpy().any()
+    assert nd.Dropout(x, p=0, mode="always").asnumpy().all()
+    assert np.isnan(nd.Dropout(x, p=1, mode="always").asnumpy()).all()
 
 
 def test_densities_vanish_outside_their_support():

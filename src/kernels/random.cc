@@ -146,13 +146,13 @@ MXL_BUILD_FLOAT_KERNELS(random_fill);
 
 template <Isa, class T>
 void random_drop(RandomStream stream, double p, const T* in, T* out, int64_t count) {
-  const T scale = p < 1 ? 1 / (1 - p) : 0;
+  const T scale = 1 / (1 - p);
   parallel_for(ceil_div(count, kRandomBlock), 3 * kRandomBlock, [=](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
       const int64_t first = block * kRandomBlock;
       const RandomBits<T> bits(stream, block);
       for_each_vector<T>(std::min<int64_t>(kRandomBlock, count - first), [&](int i, auto size) {
-        const Lanes<T> factor = select(bits.uniform(i) < p, Lanes<T>(0), Lanes<T>(scale));
+        const Lanes<T> factor = Lanes<T>(bits.uniform(i) >= p) * scale;
         store(out + first + i, load(in + first + i, size) * factor, size);
       });
     }

@@ -27,7 +27,8 @@ template <Isa, class T>
 void random_fill(Variate variate, RandomStream stream, T offset, T scale, T highest, T* out,
                  int64_t count);
 
-// Each element becomes 0 with probability p, and is divided by 1 - p otherwise.
+// Each element becomes 0 with probability p, and is divided by 1 - p otherwise. As in MXNet, p = 1
+// gives 0 / 0.
 template <Isa, class T>
 void random_drop(RandomStream stream, double p, const T* in, T* out, int64_t count);
 

@@ -35,6 +35,9 @@ struct Multinomial : Operator {
   void infer_dtypes(DTypes& d) const override {
     d.output(dtype);
     if (gives_probability) d.same(0, 1);
+    if (d.in() != DType::unknown && !is_floating(d.in())) {
+      fail(MXL_TYPE_ERROR, "data must be floating-point, not ", d.in());
+    }
   }
 
   // Replaces the uniform numbers in `draws` with classes.
@@ -62,7 +65,7 @@ struct Multinomial : Operator {
     const int64_t rows = weights.shape().elements(0, weights.rank() - 1),
                   each = out[0].size() / rows;
     const Array choices = Array::empty(out[0].shape(), DType::float64);
-    fill_uniform(choices, 0, 1);
+    fill_random(choices, Variate::uniform);
     double* draws = choices.mutable_data<double>();
     visit_float(weights.dtype(), [&](auto zero) {
       using T = decltype(zero);

@@ -19,17 +19,6 @@ const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
   if (seeded == Seeded::by_system) seeded = Seeded::not_yet;
 });
 
-void fill(const Array& out, Variate variate, double offset, double scale, RandomStream stream) {
-  visit_float(out.dtype(), [&](auto zero) {
-    using T = decltype(zero);
-    // Rounding must not reach the open end of a uniform distribution's range.
-    const T highest = variate == Variate::uniform ? std::nextafter(T(offset + scale), T(offset))
-                                                  : std::numeric_limits<T>::infinity();
-    T* values = out.mutable_data<T>();
-    MXL_KERNEL(random_fill, T)(variate, stream, offset, scale, highest, values, out.size());
-  });
-}
-
 }  // namespace
 
 void seed_streams(uint64_t seed) {
@@ -50,16 +39,16 @@ RandomStream next_stream() {
   return upcoming;
 }
 
-void fill_uniform(const Array& out, double low, double high, RandomStream stream) {
-  fill(out, Variate::uniform, low, high - low, stream);
-}
-
-void fill_normal(const Array& out, double mean, double deviation, RandomStream stream) {
-  fill(out, Variate::normal, mean, deviation, stream);
-}
-
-void fill_exponential(const Array& out, double mean, RandomStream stream) {
-  fill(out, Variate::exponential, 0, mean, stream);
+void fill_random(const Array& out, Variate variate, double offset, double scale) {
+  const RandomStream stream = next_stream();
+  visit_float(out.dtype(), [&](auto zero) {
+    using T = decltype(zero);
+    // Rounding must not reach the open end of a uniform distribution's range.
+    const T highest = variate == Variate::uniform ? std::nextafter(T(offset + scale), T(offset))
+                                                  : std::numeric_limits<T>::infinity();
+    T* values = out.mutable_data<T>();
+    MXL_KERNEL(random_fill, T)(variate, stream, offset, scale, highest, values, out.size());
+  });
 }
 
 void drop_elements(const Array& x, double p, RandomStream stream, const Array& out) {

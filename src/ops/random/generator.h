@@ -14,10 +14,9 @@ void seed_streams(uint64_t seed);
 RandomStream next_stream();
 
 // These take float32 or float64 arrays, and are not recorded.
-void fill_uniform(const Array& out, double low, double high, RandomStream stream = next_stream());
-void fill_normal(const Array& out, double mean, double deviation,
-                 RandomStream stream = next_stream());
-void fill_exponential(const Array& out, double mean, RandomStream stream = next_stream());
+
+// out = offset + scale * variate
+void fill_random(const Array& out, Variate variate, double offset = 0, double scale = 1);
 // Dropout; one stream always drops the same positions. `out` may be `x`.
 void drop_elements(const Array& x, double p, RandomStream stream, const Array& out);
 

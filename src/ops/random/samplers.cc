@@ -13,16 +13,19 @@ struct Parameter {
   const char* input_name = name;  // where it is an array
 };
 
+struct Line {
+  double offset, scale;
+};
+
 struct Distribution {
   const char *name, *doc;
   Parameter first, second;
   const char* rule;
   bool (*allows)(double a, double b);
-  // One of these: single draws, or a vector kernel for distributions that are a shift and a stretch
-  // of a standard one. The default parameters give the standard one.
+  // Either single draws, or a standard variate and the line that moves it into place.
   double (*draw)(Generator& g, double a, double b);
-  void (*fill)(const Array& out, double a, double b) = nullptr;
-  double (*moved)(double standard, double a, double b) = nullptr;
+  Variate variate = {};
+  Line (*line)(double a, double b) = nullptr;
 
   void check(double a, double b) const {
     if (std::isfinite(a) && std::isfinite(b) && allows(a, b)) return;
@@ -39,8 +42,8 @@ const Distribution kDistributions[] = {
      "low <= high",
      [](double low, double high) { return low <= high; },
      nullptr,
-     [](const Array& out, double low, double high) { fill_uniform(out, low, high); },
-     [](double x, double low, double high) { return low + (high - low) * x; }},
+     Variate::uniform,
+     [](double low, double high) { return Line{low, high - low}; }},
     {"normal",
      "Samples of a normal distribution.",
      {"loc", 0, "The mean.", "mu"},
@@ -48,8 +51,8 @@ const Distribution kDistributions[] = {
      "a standard deviation of at least 0",
      [](double, double scale) { return scale >= 0; },
      nullptr,
-     [](const Array& out, double mean, double scale) { fill_normal(out, mean, scale); },
-     [](double x, double mean, double scale) { return mean + scale * x; }},
+     Variate::normal,
+     [](double mean, double scale) { return Line{mean, scale}; }},
     {"exponential",
      "Samples of an exponential distribution.",
      {"lam", 1, "The rate, which is 1 / mean."},
@@ -57,8 +60,8 @@ const Distribution kDistributions[] = {
      "lam > 0",
      [](double rate, double) { return rate > 0; },
      nullptr,
-     [](const Array& out, double rate, double) { fill_exponential(out, 1 / rate); },
-     [](double x, double rate, double) { return x / rate; }},
+     Variate::exponential,
+     [](double rate, double) { return Line{0, 1 / rate}; }},
     {"gamma",
      "Samples of a gamma distribution, with mean alpha * beta.",
      {"alpha", 1, "The shape parameter."},
@@ -120,7 +123,10 @@ struct Law {
   }
 
   void fill(const Array& out) const {
-    if (distribution.fill) return distribution.fill(out, a, b);
+    if (distribution.line) {
+      const Line line = distribution.line(a, b);
+      return fill_random(out, distribution.variate, line.offset, line.scale);
+    }
     visit_float(out.dtype(), [&](auto zero) {
       draw_each<decltype(zero)>(out,
                                 [&](Generator& g, int64_t) { return distribution.draw(g, a, b); });
@@ -210,18 +216,20 @@ struct Sample : Operator {
     for (int64_t row = 0; row < rows; ++row) distribution.check(a[row], b[row]);
     visit_float(out[0].dtype(), [&](auto zero) {
       using T = decltype(zero);
-      if (!distribution.fill) {
+      if (distribution.draw) {
         return draw_each<T>(out[0], [&](Generator& g, int64_t i) {
           return distribution.draw(g, a[i / each], b[i / each]);
         });
       }
-      Law{distribution}.fill(out[0]);
+      fill_random(out[0], distribution.variate);
       T* values = out[0].mutable_data<T>();
-      parallel_for(rows, 10 * each, [&](int64_t begin, int64_t end) {
+      parallel_for(rows, 4 + each, [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
-          for (int64_t i = row * each; i < (row + 1) * each; ++i) {
-            values[i] = distribution.moved(values[i], a[row], b[row]);
-          }
+          const Line line = distribution.line(a[row], b[row]);
+          const T offset = line.offset, scale = line.scale;
+          T* samples = values + row * each;
+#pragma omp simd
+          for (int64_t i = 0; i < each; ++i) samples[i] = offset + scale * samples[i];
         }
       });
     });
