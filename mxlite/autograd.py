@@ -153,6 +153,8 @@ def get_symbol(x: Any) -> Any:
     """The recorded computation that gave `x`, as a Symbol.
 
     Its variables are called var0, var1, ..., and each use of an untracked array const0, const1, ...
+    A step that the tape holds in a lower form, such as a convolution, is called recorded_NAME: it
+    runs on the recorded shapes alone, and cannot be loaded from a file.
     """
     if not isinstance(x, _frontend.ndarray.NDArrayBase):
         refuse("x", "an NDArray", x)

@@ -155,6 +155,18 @@ def test_get_symbol_gives_the_recorded_computation(key):
     equal(graph.eval(var0=x, const0=nd.ones(1))[0], y.asnumpy())
 
 
+def test_get_symbol_repeats_internal_steps_for_their_own_shapes():
+    x = leaf(np.arange(9).reshape(1, 1, 3, 3))
+    with autograd.record():
+        y = nd.diag(
+            nd.Convolution(x, x, kernel=(3, 3), pad=(1, 1), num_filter=1, no_bias=True)[0, 0]
+        )
+    graph = autograd.get_symbol(y)
+    equal(graph.eval(var0=x)[0], y.asnumpy())
+    with pytest.raises(ValueError, match="shape"):
+        graph.eval(var0=nd.ones((1, 1, 2, 2)))
+
+
 class Product(autograd.Function):
     def forward(self, a, b):
         assert not autograd.is_recording()

@@ -22,48 +22,75 @@ std::map<uint64_t, const TapeNode*> history(const TapeNode& last) {
   return nodes;
 }
 
-Symbol applied(std::string_view op, std::string name, const std::vector<Symbol>& inputs,
+using Symbols = std::vector<const Symbol*>;
+
+// Repeats a step that no public operator describes. It takes only the types that were recorded.
+struct Replay : Operator {
+  explicit Replay(const TapeNode& node) : step(node.op), own_name(join("recorded_", step->name)) {
+    for (const Saved& input : node.inputs) input_types.push_back(input.type);
+    for (const Saved& output : node.outputs) output_types.push_back(output.type);
+  }
+
+  void configure(Setup& s) override {
+    name = own_name;
+    for (size_t i = 0; i < input_types.size(); ++i) s.input(join("arg", i));
+    s.outputs(output_types.size());
+    s.traits.computes = Computes::any;
+    s.traits.composite = s.traits.impure = s.traits.partial_shapes = true;
+  }
+  void infer_dtypes(DTypes& d) const override {
+    for (int i = 0; i < d.num_inputs(); ++i) d.input(i, input_types[i].dtype);
+    for (int i = 0; i < d.num_outputs(); ++i) d.output(i, output_types[i].dtype);
+  }
+  void infer_shapes(Shapes& s) const override {
+    for (int i = 0; i < s.num_inputs(); ++i) s.input(i, input_types[i].shape);
+    for (int i = 0; i < s.num_outputs(); ++i) s.output(i, output_types[i].shape);
+  }
+  void compute(const Inputs& in, Arrays& out) const override { execute(*step, in, out); }
+
+  const Op step;
+  const std::string own_name;
+  std::vector<Type> input_types, output_types;
+};
+
+Symbol applied(std::string_view op, const std::string& name, const Symbols& inputs,
                const std::vector<mxl_attr>& attrs) {
-  std::vector<const Symbol*> borrowed;
-  for (const Symbol& input : inputs) borrowed.push_back(&input);
-  return Symbol::compose(find_record(op), std::move(name), attrs, borrowed, nullptr);
+  return Symbol::compose(find_record(op), name, attrs, inputs, nullptr);
 }
 
-// The slice that holds the same elements as a basic index into an array of this shape.
-Symbol sliced(const Symbol& x, const Shape& shape, const Selection& selection, std::string name) {
-  if (selection.shape.elements() == 0) fail(MXL_UNSUPPORTED, "a graph cannot hold an empty slice");
-  std::string begin, end, step;
+// The slice that holds the same elements as a selection from an array of this shape, if one does.
+std::optional<Symbol> sliced(const Symbols& x, const Shape& shape, const Selection& selection,
+                             const std::string& name) {
+  if (selection.shape.elements() == 0) return {};
+  std::string begin = "[", end = "[", step = "[";
+  int next = 0;  // the axis of the selection
+  const auto has_more = [&] {
+    while (next < selection.shape.rank() && selection.shape[next] == 1) ++next;
+    return next < selection.shape.rank();
+  };
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const int64_t unit = shape.elements(axis + 1, shape.rank());
     const int64_t first = selection.layout.offset / unit % shape[axis];
-    int64_t count = 1, stride = 1;
-    for (int i = 0; i < selection.shape.rank(); ++i) {
-      const int64_t distance = std::abs(selection.layout.strides[i]);
-      if (selection.shape[i] == 1 || distance < unit || distance >= unit * shape[axis]) continue;
-      count = selection.shape[i];
-      stride = selection.layout.strides[i] / unit;
+    int64_t last = first, stride = 1;
+    if (has_more() && std::abs(selection.layout.strides[next]) >= unit) {
+      stride = selection.layout.strides[next] / unit;
+      last += (selection.shape[next] - 1) * stride;
+      if (selection.layout.strides[next++] % unit || last < 0 || last >= shape[axis]) return {};
     }
-    const int64_t stop = first + (count - 1) * stride + (stride > 0 ? 1 : -1);
-    const char* comma = axis > 0 ? ", " : "";
-    begin += join(comma, first);
-    end += join(comma, stop < 0 ? "None" : to_text(stop));
-    step += join(comma, stride);
+    const int64_t stop = last + (stride > 0 ? 1 : -1);
+    const char* separator = axis + 1 < shape.rank() ? ", " : "]";
+    begin += join(first, separator);
+    end += join(stop < 0 ? "None" : to_text(stop), separator);
+    step += join(stride, separator);
   }
-  begin = "[" + begin + "]", end = "[" + end + "]", step = "[" + step + "]";
+  if (has_more()) return {};
   return applied(
-      "slice", std::move(name), {x},
+      "slice", name, x,
       {Attr("begin", begin.c_str()), Attr("end", end.c_str()), Attr("step", step.c_str())});
 }
 
-Symbol replayed(const TapeNode& node, const std::string& name, std::vector<Symbol> inputs) {
-  const Operator& op = *node.op;
-  const Selection* selection = selection_of(op);
-  if (selection) {
-    inputs[0] = sliced(inputs[0], node.inputs[0].type.shape, *selection, name + "_slice");
-  }
-  if (selection || op.name == "Reshape") {
-    return applied("Reshape", name, inputs, {Attr("shape", node.outputs[0].type.shape)});
-  }
+// The public operator of the step's name with the step's attributes, if that is the same one.
+std::optional<Symbol> rebuilt(const Operator& op, const std::string& name, const Symbols& inputs) {
   try {
     const Description given = describe(op), defaults = find_record(op.name).describe();
     std::vector<mxl_attr> attrs;
@@ -77,12 +104,23 @@ Symbol replayed(const TapeNode& node, const std::string& name, std::vector<Symbo
       }
     }
     Symbol result = applied(op.name, name, inputs, attrs);
-    // An operator that the library made for itself may only share its name with a public one.
-    const Operator& rebuilt = *result.head()->op;
-    if (typeid(rebuilt) == typeid(op)) return result;
-  } catch (const Error&) {
+    const Operator& made = *result.head()->op;
+    const bool is_same = typeid(made) == typeid(op) || op.name == "dot";  // matmul, of matrices
+    if (is_same && made.num_inputs() == op.num_inputs()) return result;
+  } catch (const Error&) {  // the library made this operator for itself
   }
-  fail(MXL_UNSUPPORTED, "the recorded step '", op.name, "' has no form as a symbol");
+  return {};
+}
+
+Symbol replayed(const TapeNode& node, const std::string& name, const Symbols& inputs) {
+  const Attr shape("shape", node.outputs[0].type.shape);
+  if (node.op->name == "Reshape") return applied("Reshape", name, inputs, {shape});
+  if (const Selection* selection = selection_of(*node.op)) {
+    const auto part = sliced(inputs, node.inputs[0].type.shape, *selection, name + "_slice");
+    if (part) return applied("Reshape", name, {&*part}, {shape});
+  }
+  if (std::optional<Symbol> result = rebuilt(*node.op, name, inputs)) return *result;
+  return Symbol::apply(make_op<Replay>("", node), name, {}, inputs, nullptr);
 }
 
 }  // namespace
@@ -99,8 +137,10 @@ Symbol tape_symbol(const Array& array) {
   for (const auto& [serial, node] : history(*tape_node(array))) {
     std::vector<Symbol> inputs;
     for (const auto& input : node->inputs) inputs.push_back(value(input.node.get(), input.output));
+    Symbols borrowed;
+    for (const Symbol& input : inputs) borrowed.push_back(&input);
     const Symbol result = node->is_variable() ? Symbol::variable(join("var", variables++), {})
-                                              : replayed(*node, join("node_", steps++), inputs);
+                                              : replayed(*node, join("node_", steps++), borrowed);
     built[node] = result.outputs[0].node;
   }
   return value(tape_node(array), array.origin.output);
