@@ -47,6 +47,23 @@ std::vector<std::string> operator_names() {
   return names;
 }
 
+std::string attribute_text(const Operator& op, std::string_view key) {
+  for (const auto& attribute : describe(op).attributes) {
+    if (attribute.name == key) return attribute.value;
+  }
+  return "None";
+}
+
+Op with_attribute(const Operator& op, const Attr& changed) {
+  const Description description = describe(op);
+  SmallVector<mxl_attr, 8> attrs{changed};
+  for (const auto& attribute : description.attributes) {
+    if (attribute.name != changed.key)
+      attrs.push_back(Attr(attribute.name.c_str(), attribute.value.c_str()));
+  }
+  return find_record(op.name).create(op.num_inputs(), attrs);
+}
+
 Op create_op(std::string_view name, int num_inputs, std::initializer_list<Attr> attrs) {
   SmallVector<mxl_attr, 8> plain;
   plain.append(attrs);

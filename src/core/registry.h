@@ -44,4 +44,15 @@ bool define(std::string_view names, std::string_view doc, Args... args) {
 // create_op("sum", 1, {{"axis", 0}})
 Op create_op(std::string_view name, int num_inputs, std::initializer_list<Attr> attrs = {});
 
+// For passes, which see operators from outside: the value of an attribute, and a copy of a
+// registered operator with one attribute changed.
+std::string attribute_text(const Operator& op, std::string_view key);
+template <class T>
+T attribute(const Operator& op, const char* key) {
+  T value{};
+  codec<T>().read(Attr(key, attribute_text(op, key).c_str()), &value);
+  return value;
+}
+Op with_attribute(const Operator& op, const Attr& changed);
+
 }  // namespace mxl

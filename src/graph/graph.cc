@@ -1,11 +1,16 @@
 #include "graph/graph.h"
 
+#include <algorithm>
 #include <deque>
 #include <unordered_map>
 
 #include "core/inference.h"
 
 namespace mxl {
+
+bool Step::has_effects() const {
+  return op->traits.impure || std::count(op->roles.begin(), op->roles.end(), Role::state);
+}
 
 void Step::locate(Error& error) const {
   error.add_context(op->name);
@@ -32,6 +37,31 @@ Graph::Graph(const Symbol& symbol) {
 ValueId Graph::add_value(const Type& type) {
   types.push_back(type);
   return types.size() - 1;
+}
+
+bool Graph::is_typed(const Step& step) const {
+  const auto is_known = [&](ValueId id) { return types[id].is_known(); };
+  return std::all_of(step.inputs.begin(), step.inputs.end(), is_known) &&
+         std::all_of(step.outputs.begin(), step.outputs.end(), is_known);
+}
+
+std::vector<int> Graph::count_uses() const {
+  std::vector<int> uses(types.size());
+  for (ValueId id : outputs) ++uses[id];
+  for (const Step& step : steps) {
+    for (ValueId id : step.inputs) ++uses[id];
+  }
+  return uses;
+}
+
+std::vector<bool> Graph::find_written() const {
+  std::vector<bool> is_written(types.size());
+  for (const Step& step : steps) {
+    for (int i = 0; i < step.inputs.size(); ++i) {
+      if (step.op->roles[i] == Role::state) is_written[step.inputs[i]] = true;
+    }
+  }
+  return is_written;
 }
 
 void Graph::set_input_types(Span<Type> given) {

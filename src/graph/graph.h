@@ -13,6 +13,7 @@ struct Step {
   SmallVector<ValueId, 2> outputs;
   std::string name;  // of the node, for messages
 
+  bool has_effects() const;
   // Says where in the graph an error arose.
   void locate(Error& error) const;
 };
@@ -26,9 +27,17 @@ struct Graph {
   // Completes the types as far as they follow from each other, in both directions.
   void infer_types();
 
+  // Whether the types of all the step's inputs and outputs are known.
+  bool is_typed(const Step& step) const;
+  // For each value: how many inputs of steps, and outputs of the graph, it is.
+  std::vector<int> count_uses() const;
+  // For each value: whether it is a state of some step.
+  std::vector<bool> find_written() const;
+
   std::vector<Type> types;  // of each value
   std::vector<ValueId> inputs, outputs;
   std::vector<std::string> input_names;
+  std::map<ValueId, Array> constants;
   std::vector<Step> steps;  // each after those that make its inputs
 };
 

@@ -5,6 +5,7 @@
 #include "core/inference.h"
 #include "core/invoke.h"
 #include "core/mode.h"
+#include "graph/passes/passes.h"
 #include "graph/plan.h"
 #include "platform/lock.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 class GraphOperator : public Operator {
  public:
-  explicit GraphOperator(const Symbol& symbol) : graph_(symbol) {}
+  explicit GraphOperator(const Symbol& symbol) : graph_(symbol) { remember_joined_weights(graph_); }
 
   void configure(Setup& s) override {
     for (const std::string& input : graph_.input_names) s.input(input);
@@ -71,7 +72,7 @@ class GraphOperator : public Operator {
     return plan;
   }
 
-  const Graph graph_;
+  Graph graph_;
   mutable std::vector<std::shared_ptr<const Plan>> plans_;  // the most recently used first
 };
 

@@ -4,13 +4,22 @@
 
 #include "core/invoke.h"
 #include "core/mode.h"
+#include "graph/passes/passes.h"
 
 namespace mxl {
 
 Plan::Plan(Graph graph, PlanKey key) : graph_(std::move(graph)), key_(std::move(key)) {
   graph_.set_input_types(key_.input_types);
   graph_.infer_types();
+  drop_identities(graph_, key_.training);
+  choose_layouts(graph_);
+  fold_constants(graph_);
+  drop_unused(graph_);
+  fuse_epilogues(graph_, key_.training, key_.recording);
+  schedule();
+}
 
+void Plan::schedule() {
   const std::vector<Step>& steps = graph_.steps;
   constexpr int kNever = -1;
   std::vector<int> last_use(graph_.types.size(), kNever);
@@ -18,22 +27,25 @@ Plan::Plan(Graph graph, PlanKey key) : graph_(std::move(graph)), key_(std::move(
     for (ValueId id : steps[i].inputs) last_use[id] = i;
     for (ValueId id : steps[i].outputs) last_use[id] = i;
   }
-  for (ValueId id : graph_.inputs) last_use[id] = kNever;
   for (ValueId id : graph_.outputs) last_use[id] = kNever;
 
-  // Inputs are borrowed, and have negative slots.
+  // Inputs and constants are borrowed, and have negative slots.
   slots_.resize(graph_.types.size());
-  for (size_t i = 0; i < graph_.inputs.size(); ++i) slots_[graph_.inputs[i]] = ~i;
+  std::vector<ValueId> borrowed = graph_.inputs;
+  for (const auto& [id, constant] : graph_.constants) {
+    borrowed.push_back(id);
+    constants_.push_back(&constant);
+  }
+  for (size_t i = 0; i < borrowed.size(); ++i) {
+    slots_[borrowed[i]] = ~i;
+    last_use[borrowed[i]] = kNever;
+  }
   std::vector<int> free_slots;
-  std::vector<bool> is_certain(graph_.types.size(), true);
   int64_t elements = 0;
   for (size_t i = 0; i < steps.size(); ++i) {
     Schedule& entry = schedule_.emplace_back();
-    entry.is_typed = !steps[i].op->traits.dynamic;
-    for (ValueId id : steps[i].inputs) entry.is_typed &= is_certain[id];
-    for (ValueId id : steps[i].outputs) entry.is_typed &= graph_.types[id].is_known();
+    entry.is_typed = !steps[i].op->traits.dynamic && graph_.is_typed(steps[i]);
     for (ValueId id : steps[i].outputs) {
-      is_certain[id] = entry.is_typed;
       if (free_slots.empty()) free_slots.push_back(num_slots_++);
       slots_[id] = free_slots.back();
       free_slots.pop_back();
@@ -66,7 +78,8 @@ class Plan::Frame {
 
   const Array& operator[](ValueId id) const {
     const int slot = plan_.slots_[id];
-    return slot < 0 ? in_[~slot] : values_[slot];
+    if (slot >= 0) return values_[slot];
+    return ~slot < in_.size() ? in_[~slot] : *plan_.constants_[~slot - in_.size()];
   }
 
   void run(const Step& step, const Schedule& schedule) {
@@ -79,6 +92,7 @@ class Plan::Frame {
       execute(*step.op, in, out);
     } else {
       out = invoke_all(*step.op, in);
+      for (int i = 0; i < out.size(); ++i) check_type(out[i], plan_.graph_.types[step.outputs[i]]);
     }
     for (int i = 0; i < out.size(); ++i) owned(step.outputs[i]) = std::move(out[i]);
     for (ValueId id : schedule.dying) owned(id) = Array();
@@ -86,6 +100,14 @@ class Plan::Frame {
 
  private:
   Array& owned(ValueId id) { return values_[plan_.slots_[id]]; }
+
+  // Later steps have been planned for whatever was inferred.
+  static void check_type(const Array& result, Type inferred) {
+    const bool fits = merge(inferred.shape, result.shape()) &&
+                      (inferred.dtype == result.dtype() || inferred.dtype == DType::unknown);
+    require(fits, "it gave a ", result.dtype(), " array of shape ", result.shape(),
+            ", but the graph needs ", inferred.dtype, " and ", inferred.shape);
+  }
 
   // Writing over an input that nothing else needs keeps the data in cache.
   void reuse_input(const Step& step, const Schedule& schedule, Array& result) {
@@ -120,7 +142,12 @@ void Plan::run(const Inputs& in, Arrays& out) const {
       throw;
     }
   }
-  for (int i = 0; i < out.size(); ++i) out[i] = frame[graph_.outputs[i]];
+  for (int i = 0; i < out.size(); ++i) {
+    out[i] = frame[graph_.outputs[i]];
+    // What the graph makes from nothing is on cpu(0), but its results go where its inputs are.
+    if (in.size() == 0 || out[i].device() == in[0].device()) continue;
+    out[i] = call("_copyto", {out[i]}, {{"ctx", to_text(in[0].device()).c_str()}});
+  }
 }
 
 }  // namespace mxl

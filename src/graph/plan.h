@@ -15,6 +15,7 @@ struct PlanKey {
 class Plan {
  public:
   Plan(Graph graph, PlanKey key);
+  Plan(const Plan&) = delete;
 
   bool suits(const Inputs& in, bool training, bool recording) const;
   void run(const Inputs& in, Arrays& out) const;
@@ -26,10 +27,13 @@ class Plan {
   };
   class Frame;
 
+  void schedule();
+
   Graph graph_;
   PlanKey key_;
   std::vector<Schedule> schedule_;  // for each step
   std::vector<int> slots_;          // where a run keeps each value; values share slots over time
+  std::vector<const Array*> constants_;
   int num_slots_ = 0;
   bool is_long_ = false;
 };

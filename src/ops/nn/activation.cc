@@ -50,7 +50,7 @@ struct Activation : Operator {
   void configure(Setup& s) override {
     s.input("data");
     s.choice("act_type", kind, "relu sigmoid softrelu softsign tanh", "The function.", true);
-    s.traits.partial_shapes = s.traits.in_place = true;
+    s.traits.partial_shapes = s.traits.in_place = s.traits.elementwise = true;
     if (unary()) s.traits.keeps = unary()->traits.keeps;
   }
 
@@ -76,7 +76,7 @@ struct LeakyRelu : Operator {
     s.input("gamma", kind == prelu);
     s.output("output");
     s.traits.partial_shapes = true;
-    s.traits.in_place = kind < prelu;
+    s.traits.in_place = s.traits.elementwise = kind < prelu;
     if (kind != rrelu) return;
     s.check(lower_bound <= upper_bound, "lower_bound, ", lower_bound, ", is above upper_bound, ",
             upper_bound);
