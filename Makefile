@@ -16,7 +16,7 @@ all: library $(BUILD)/cython.stamp
 # ---- The library ----
 
 WARNINGS := -Wall -Wextra $(if $(STRICT),-Werror)
-COMPILE = $(CXX) -std=c++17 -Iinclude -Isrc -fPIC -fvisibility=hidden -fopenmp -fwrapv \
+COMPILE = $(CXX) -std=c++17 -Iinclude -Isrc -fPIC -fno-plt -fvisibility=hidden -fopenmp -fwrapv \
   -ffp-contract=fast -fno-math-errno -fno-trapping-math $(WARNINGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
 
 ISAS := baseline
@@ -57,7 +57,7 @@ $(VENV)/ready: requirements-dev.txt
 	$(BIN)/pip install --quiet --requirement $<
 	@touch $@
 
-$(BUILD)/cython.stamp: $(wildcard mxlite/cython/*.p[yx][xdi]) include/mxlite/c_api.h setup.py \
+$(BUILD)/cython.stamp: $(wildcard mxlite/cython/*.p[yx][xdi] mxlite/cython/*.h) include/mxlite/c_api.h setup.py \
     $(VENV)/ready | $(LIBRARY)
 	MAKEFLAGS=--silent MXNET_ENFORCE_CYTHON=1 $(BIN)/python setup.py --quiet build_ext --inplace
 	@touch $@

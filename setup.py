@@ -28,12 +28,12 @@ def front_end(name: str) -> Extension:
     return Extension(
         f"mxlite.cython.{name}",
         [f"mxlite/cython/{name}.pyx"],
-        include_dirs=["include", numpy.get_include()],
+        include_dirs=["include", "mxlite/cython", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         libraries=["mxlite"],
-        extra_compile_args=["-O2", "-g0"],
+        extra_compile_args=["-O2", "-g0", "-fno-plt"],
         extra_link_args=["-Wl,-rpath,$ORIGIN/.."],
-        depends=["include/mxlite/c_api.h"],
+        depends=["include/mxlite/c_api.h", "mxlite/cython/slots.h"],
     )
 
 

@@ -3,7 +3,7 @@ from cpython.bytearray cimport PyByteArray_AS_STRING
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t
-from libc.string cimport strlen
+from libc.string cimport strcmp, strlen
 
 from mxlite.cython.c_api cimport *
 
@@ -75,3 +75,14 @@ cdef inline object read_value(value, mxl_attr* attr):
         attr.kind = MXL_INTEGER
     else:
         return read_text(value, attr)
+
+
+cdef list read_attrs(attrs):
+    """The memory of an mxl_attr for each item, all as text, and then the objects that hold it."""
+    memory = [bytearray(len(attrs) * sizeof(mxl_attr))]
+    cdef mxl_attr* attr = <mxl_attr*>PyByteArray_AS_STRING(memory[0])
+    for key, value in attrs.items():
+        attr.key = c_text(key)
+        memory.append(read_text(value, attr))
+        attr += 1
+    return memory

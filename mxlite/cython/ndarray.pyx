@@ -1,4 +1,5 @@
 # cython: language_level=3, auto_pickle=False, boundscheck=False, wraparound=False
+# cython: c_api_binop_methods=True, binding=False
 """Arrays and operator calls, compiled."""
 cimport cython
 cimport numpy as cnp
@@ -16,16 +17,29 @@ cnp.import_array()
 cdef extern from *:
     object allocate "PyType_GenericAlloc"(PyTypeObject*, Py_ssize_t)
     object PyMethod_New(object, object)
+    object PyVectorcall_Call(object, object, object)
+    Py_ssize_t PyVectorcall_NARGS(size_t)
+    PyObject** items "PySequence_Fast_ITEMS"(object)
+
+cdef extern from "slots.h":
+    void streamline_array_class(PyTypeObject*)
+    void use_vectorcall(object, void**, void*)
 
 
 cdef tuple DTYPES = _arguments.DTYPES
 cdef int[8] NUMPY_TYPES = [np.dtype(scalar).num for scalar in DTYPES]
 cdef object array_class = None
+cdef object MISSING = object()
 
 
 def set_array_class(cls):
     global array_class
     array_class = cls
+    streamline_array_class(<PyTypeObject*>cls)
+
+
+cdef inline bint is_array(x) noexcept:
+    return type(x) is array_class or isinstance(x, NDArrayBase)
 
 
 cdef inline object own(mxl_array* handle):
@@ -61,16 +75,23 @@ def from_numpy(source, int device_type=1, int device_id=0):
 
 # ---- Calls ----
 
-cdef inline int read_handles(tuple arrays, mxl_array** handles, str what) except -1:
-    for x in arrays:
-        if not isinstance(x, NDArrayBase):
-            _arguments.refuse(what, "an NDArray", x)
-        handles[0] = (<NDArrayBase>x).array
-        handles += 1
+cdef inline int read_handles(PyObject** arrays, int count, mxl_array** handles, what) except -1:
+    for i in range(count):
+        if not is_array(<object>arrays[i]):
+            _arguments.refuse(what, "an NDArray", <object>arrays[i])
+        handles[i] = (<NDArrayBase>arrays[i]).array
     return 0
 
 
-cdef object run_handles(const mxl_op* op, mxl_array** inputs, int num_inputs, out):
+cdef inline object run_handles(const mxl_op* op, mxl_array** inputs, int num_inputs, out):
+    cdef mxl_array* result
+    if out is not None or mxl_op_num_outputs(op) != 1:
+        return run_in_general(op, <const mxl_array**>inputs, num_inputs, out)
+    check(mxl_op_invoke(op, <const mxl_array**>inputs, num_inputs, &result, 1))
+    return own(result)
+
+
+cdef object run_in_general(const mxl_op* op, const mxl_array** inputs, int num_inputs, out):
     cdef mxl_array* stack[ON_STACK]
     cdef tuple targets = None
     if out is not None:
@@ -78,46 +99,73 @@ cdef object run_handles(const mxl_op* op, mxl_array** inputs, int num_inputs, ou
     cdef int count = mxl_op_num_outputs(op) if out is None else len(targets)
     heap = heap_for(count, sizeof(void*))
     cdef mxl_array** outputs = <mxl_array**>either(stack, heap)
-    if out is not None:
-        read_handles(targets, outputs, "out")
-        check(mxl_op_invoke_into(op, <const mxl_array**>inputs, num_inputs, outputs, count))
-        return out
-    check(mxl_op_invoke(op, <const mxl_array**>inputs, num_inputs, outputs, count))
-    return own(outputs[0]) if count == 1 else [own(outputs[i]) for i in range(count)]
+    if out is None:
+        check(mxl_op_invoke(op, inputs, num_inputs, outputs, count))
+        return [own(outputs[i]) for i in range(count)]
+    read_handles(items(targets), count, outputs, "out")
+    check(mxl_op_invoke_into(op, inputs, num_inputs, outputs, count))
+    return out
 
 
-# A tuple keeps the arrays alive, whatever other threads do to the caller's list meanwhile.
-cdef object run(const mxl_op* op, tuple inputs, out):
+cdef inline object run(const mxl_op* op, PyObject** inputs, int count, out):
     cdef mxl_array* stack[ON_STACK]
-    heap = heap_for(len(inputs), sizeof(void*))
+    heap = heap_for(count, sizeof(void*))
     cdef mxl_array** handles = <mxl_array**>either(stack, heap)
-    read_handles(inputs, handles, "an input")
-    return run_handles(op, handles, len(inputs), out)
+    read_handles(inputs, count, handles, "an input")
+    return run_handles(op, handles, count, out)
 
 
-cdef object call(const mxl_record* record, tuple inputs, dict attrs, out):
-    cdef mxl_attr stack[ON_STACK]
+cdef object call(FunctionBase function, PyObject** args, size_t flagged_count, PyObject* keywords):
+    """The vectorcall of an operator function: keywords' values follow the positional arguments."""
+    cdef int i, num_inputs = PyVectorcall_NARGS(flagged_count), count = 0, used = 0
+    cdef tuple keys = <tuple>keywords if keywords else ()
+    cdef mxl_attr attrs[ON_STACK]
     cdef int64_t integers[4 * ON_STACK]
-    cdef int count = 0, used = 0
-    cdef list texts = None
-    heap = heap_for(len(attrs), sizeof(mxl_attr))
-    cdef mxl_attr* attr = <mxl_attr*>either(stack, heap)
-    for key, value in attrs.items():
-        attr[count].key = c_text(key)
-        if read_ints(value, integers + used, 4 * ON_STACK - used):
-            attr[count].kind = MXL_INTEGERS
-            attr[count].integers = integers + used
-            attr[count].count = len(<tuple>value)
-            used += attr[count].count
+    cdef object out = None, texts = None
+    if len(keys) > ON_STACK:
+        return call_after_binding(function, args, num_inputs, keys)
+    for i in range(num_inputs):
+        if not is_array(<object>args[i]):
+            return call_after_binding(function, args, num_inputs, keys)
+    for i in range(len(keys)):
+        key, value = keys[i], <object>args[num_inputs + i]
+        attrs[count].key = c_text(key)
+        if strcmp(attrs[count].key, "out") == 0:
+            out = value
+        elif strcmp(attrs[count].key, "name") == 0:
+            pass
+        elif read_ints(value, integers + used, 4 * ON_STACK - used):
+            attrs[count].kind = MXL_INTEGERS
+            attrs[count].integers = integers + used
+            attrs[count].count = len(<tuple>value)
+            used += len(<tuple>value)
+            count += 1
+        elif value is None or (type(value) is not int and is_array(value)):
+            return call_after_binding(function, args, num_inputs, keys)
         else:
-            text = read_value(value, attr + count)
+            text = read_value(value, attrs + count)
             if text is not None and text is not value:
-                texts = [texts, text]  # keeps them alive
-        count += 1
+                texts = (texts, text)  # keeps them alive
+            count += 1
+    return create_and_run(function.record, attrs, count, args, num_inputs, out)
+
+
+cdef object call_after_binding(FunctionBase function, PyObject** args, int count, tuple keys):
+    cdef dict attrs = {key: <object>args[count + <int>i] for i, key in enumerate(keys)}
+    attrs.pop("name", None)
+    out = attrs.pop("out", None)
+    inputs, attrs = function._bind(tuple([<object>args[i] for i in range(count)]), attrs)
+    memory = read_attrs(attrs)
+    return create_and_run(function.record, <mxl_attr*>PyByteArray_AS_STRING(memory[0]), len(attrs),
+                          items(inputs), len(inputs), out)
+
+
+cdef inline object create_and_run(const mxl_record* record, const mxl_attr* attrs, int num_attrs,
+                                  PyObject** inputs, int num_inputs, out):
     cdef mxl_op* op
-    check(mxl_op_create(record, len(inputs), attr, count, &op))
+    check(mxl_op_create(record, num_inputs, attrs, num_attrs, &op))
     try:
-        return run(op, inputs, out)
+        return run(op, inputs, num_inputs, out)
     finally:
         mxl_op_free(op)
 
@@ -139,7 +187,7 @@ cdef class CachedOpBase:
         return <size_t>self.op
 
     def __call__(self, *args, out=None):
-        return run(self.op, args, out)
+        return run(self.op, items(args), len(args), out)
 
 
 def invoke(op, args, out=None, name=None):
@@ -152,11 +200,20 @@ def invoke(op, args, out=None, name=None):
         _arguments.refuse("op", "a CachedOp", op)
     if not isinstance(args, (list, tuple)):
         _arguments.refuse("args", "a list of NDArrays", args)
-    return run((<CachedOpBase>op).op, tuple(args), out)
+    # Other threads may change the list during the call, so the arrays need references from here.
+    if len(args) > 2:
+        args = tuple(args)
+    elif len(args) > 0:
+        first, last = <object>items(args)[0], <object>items(args)[len(args) - 1]
+    return run((<CachedOpBase>op).op, items(args), len(args), out)
 
 
 cdef class FunctionBase:
     cdef const mxl_record* record
+    cdef void* vectorcall
+
+    def __cinit__(self):
+        use_vectorcall(self, &self.vectorcall, <void*>call)
 
     def __init__(self, size_t record):
         self.record = <mxl_record*>record
@@ -164,16 +221,8 @@ cdef class FunctionBase:
     def __get__(self, instance, owner):
         return self if instance is None else PyMethod_New(self, instance)
 
-    def __call__(self, /, *args, out=None, name=None, **attrs):
-        cdef bint is_plain = True
-        for x in args:
-            is_plain &= isinstance(x, NDArrayBase)
-        for x in attrs.values():
-            is_plain &= x is not None and not isinstance(x, NDArrayBase)
-        if is_plain:
-            return call(self.record, args, attrs, out)
-        inputs, bound = self._bind(args, attrs)
-        return call(self.record, tuple(inputs), bound, out)
+    def __call__(self, /, *args, **kwargs):
+        return PyVectorcall_Call(self, args, kwargs)
 
 
 # ---- Arithmetic ----
@@ -201,9 +250,14 @@ cdef class Arithmetic:
         self.with_scalar[0] = find(scalar)
         self.with_scalar[1] = find(reflected)
 
+    cdef object either(self, a, b):
+        if is_array(a):
+            return self.apply(<NDArrayBase>a, b)
+        return self.apply(<NDArrayBase>b, a, True)
+
     cdef object apply(self, NDArrayBase x, other, bint reflected=False, out=None):
         cdef mxl_array* inputs[2]
-        if isinstance(other, NDArrayBase):
+        if is_array(other):
             inputs[reflected] = x.array
             inputs[1 - reflected] = (<NDArrayBase>other).array
             return run_handles(self.of_arrays, inputs, 2, out)
@@ -248,22 +302,22 @@ cdef enum:
     MOST_ITEMS = 64  # in an index or a list of reshape codes; as in _arguments
 
 
-cdef int read_index(key, mxl_index* items) except -1:
+cdef int read_index(key, mxl_index* index) except -1:
     """The number of items, or ADVANCED."""
     cdef int i
     if type(key) is not tuple:
-        if read_item(key, items):
+        if read_item(key, index):
             return 1
     elif len(<tuple>key) <= MOST_ITEMS:
         for i in range(len(<tuple>key)):
-            if not read_item((<tuple>key)[i], items + i):
+            if not read_item((<tuple>key)[i], index + i):
                 break
         else:
             return len(<tuple>key)
     fields = _arguments.basic_index(key)
     if fields is None:
         return ADVANCED
-    copy_ints(fields, <int64_t*>items)
+    copy_ints(fields, <int64_t*>index)
     return len(fields) // 4
 
 
@@ -325,30 +379,30 @@ cdef class NDArrayBase:
                              info.size * cnp.PyArray_ITEMSIZE(result)))
         return result
 
-    def reshape(self, *shape, **kwargs):
+    def reshape(self, first=MISSING, /, *more, shape=None, reverse=False):
         """A view with another shape of the same size. See nd.Reshape for codes and `reverse`."""
         cdef int64_t codes[MOST_ITEMS]
-        cdef bint reverse = False
         cdef mxl_array* result
-        given = shape[0] if len(shape) == 1 else shape
-        if kwargs or not shape or not read_ints(given, codes, MOST_ITEMS):
-            given, reverse = _arguments.reshape_arguments(*shape, **kwargs)
+        given = (first,) + more if more else first
+        if shape is not None or not read_ints(given, codes, MOST_ITEMS):
+            positional = () if first is MISSING else (first, *more)
+            given, reverse = _arguments.reshape_arguments(*positional, shape=shape, reverse=reverse)
             copy_ints(given, codes)
-        check(mxl_array_reshape(self.array, codes, len(<tuple>given), reverse, &result))
+        check(mxl_array_reshape(self.array, codes, len(<tuple>given), <bint>reverse, &result))
         return own(result)
 
     def __getitem__(self, key):
-        cdef mxl_index items[MOST_ITEMS]
+        cdef mxl_index index[MOST_ITEMS]
         cdef mxl_array* result
-        cdef int count = read_index(key, items)
+        cdef int count = read_index(key, index)
         if count == ADVANCED:
             return self._get_advanced(key)
-        check(mxl_array_get(self.array, items, count, &result))
+        check(mxl_array_get(self.array, index, count, &result))
         return own(result)
 
     def __setitem__(self, key, value):
-        cdef mxl_index items[MOST_ITEMS]
-        cdef int count = read_index(key, items)
+        cdef mxl_index index[MOST_ITEMS]
+        cdef int count = read_index(key, index)
         cdef double real
         cdef int64_t whole
         if count == ADVANCED:
@@ -359,23 +413,19 @@ cdef class NDArrayBase:
             value = create(&real, &ONE, 1, MXL_FLOAT64, MXL_CPU, 0)
         elif read_int(value, &whole):
             value = create(&whole, &ONE, 1, MXL_INT64, MXL_CPU, 0)
-        elif not isinstance(value, NDArrayBase):
+        elif not is_array(value):
             value = from_numpy(_arguments.assigned_values(value, self.dtype))
-        check(mxl_array_set(self.array, items, count, (<NDArrayBase>value).array))
+        check(mxl_array_set(self.array, index, count, (<NDArrayBase>value).array))
 
     def __neg__(self): return run_handles(NEGATIVE, &self.array, 1, None)
-    def __add__(self, other): return ADD.apply(self, other)
-    def __sub__(self, other): return SUB.apply(self, other)
-    def __mul__(self, other): return MUL.apply(self, other)
-    def __truediv__(self, other): return DIV.apply(self, other)
-    def __mod__(self, other): return MOD.apply(self, other)
-    def __pow__(self, other): return POW.apply(self, other)
-    def __radd__(self, other): return ADD.apply(self, other, True)
-    def __rsub__(self, other): return SUB.apply(self, other, True)
-    def __rmul__(self, other): return MUL.apply(self, other, True)
-    def __rtruediv__(self, other): return DIV.apply(self, other, True)
-    def __rmod__(self, other): return MOD.apply(self, other, True)
-    def __rpow__(self, other): return POW.apply(self, other, True)
+    # These serve both sides, as the C slots do; separate __radd__ methods would make Python look
+    # every operator up by name for the subclass.
+    def __add__(a, b): return ADD.either(a, b)
+    def __sub__(a, b): return SUB.either(a, b)
+    def __mul__(a, b): return MUL.either(a, b)
+    def __truediv__(a, b): return DIV.either(a, b)
+    def __mod__(a, b): return MOD.either(a, b)
+    def __pow__(a, b, modulus): return POW.either(a, b) if modulus is None else NotImplemented
     def __iadd__(self, other): return ADD.apply(self, other, False, self)
     def __isub__(self, other): return SUB.apply(self, other, False, self)
     def __imul__(self, other): return MUL.apply(self, other, False, self)

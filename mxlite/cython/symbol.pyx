@@ -29,9 +29,8 @@ cpdef wrap(size_t handle):
 
 def compose(size_t record, name, attrs, inputs):
     cdef Py_ssize_t i, count = len(inputs)
-    memory = [bytearray(len(attrs) * sizeof(mxl_attr)), bytearray(2 * count * sizeof(void*))]
-    cdef mxl_attr* attr = <mxl_attr*>PyByteArray_AS_STRING(memory[0])
-    cdef const mxl_symbol** symbols = <const mxl_symbol**>PyByteArray_AS_STRING(memory[1])
+    pointers = bytearray(2 * count * sizeof(void*))
+    cdef const mxl_symbol** symbols = <const mxl_symbol**>PyByteArray_AS_STRING(pointers)
     cdef const char** keys = <const char**>(symbols + count)
     cdef mxl_symbol* result
     for i, (key, x) in enumerate(inputs):
@@ -40,9 +39,8 @@ def compose(size_t record, name, attrs, inputs):
         symbols[i] = (<SymbolBase>x).symbol
         if key is not None:
             keys[i] = c_text(key)
-    for i, (key, value) in enumerate(attrs.items()):
-        attr[i].key = c_text(key)
-        memory.append(read_text(value, attr + i))
+    memory = read_attrs(attrs)
+    cdef mxl_attr* attr = <mxl_attr*>PyByteArray_AS_STRING(memory[0])
     check(mxl_symbol_compose(<mxl_record*>record, c_text(name), attr, len(attrs), symbols, keys,
                              count, &result))
     return wrap(<size_t>result)

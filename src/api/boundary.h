@@ -6,7 +6,8 @@
 #include "core/registry.h"
 #include "graph/symbol.h"
 
-struct mxl_array : mxl::Array {
+struct mxl_array : mxl::Array, mxl::SmallObject {
+  mxl_array() = default;
   explicit mxl_array(mxl::Array&& array) : Array(std::move(array)) {}
 };
 struct mxl_symbol : mxl::Symbol {

@@ -65,7 +65,14 @@ mxl_status mxl_op_invoke(const mxl_op* handle, const mxl_array* const* inputs, i
     const Operator& op = given(handle);
     require(given(outputs, num_outputs).size() == op.num_visible, op.name, ": it has ",
             op.num_visible, " outputs, not ", num_outputs);
-    Arrays results = invoke_fresh(op, given_arrays(inputs, num_inputs));
+    const Inputs in = given_arrays(inputs, num_inputs);
+    if (is_flat(op, in)) {
+      auto result = std::make_unique<mxl_array>();
+      invoke_flat(op, in, *result);
+      outputs[0] = result.release();
+      return;
+    }
+    Arrays results = invoke_fresh(op, in);
     for (int i = 0; i < num_outputs; ++i) give(outputs + i, std::move(results[i]));
   });
 }

@@ -183,7 +183,7 @@ class Pass {
   static void mark_kernel_gradients(const Visit& visit, Backward& b) {
     for (Backward::Input& input : b.inputs) {
       if (!input.from_kernel) continue;
-      Arrays sources, result{input.gradient};
+      Arrays sources;
       sources.push_back(input.gradient);
       sources[0].origin = {visit.node, 0};
       for (const Backward::Output& output : b.outputs) {
@@ -193,8 +193,8 @@ class Pass {
       op->name = visit.node->op->name;
       op->roles.resize(sources.size(), Role::data);
       op->traits.keeps = Keeps::nothing;
-      record(*op, sources, result);
-      input.gradient = result[0];
+      op->num_outputs = 1;
+      record(*op, sources, &input.gradient);
     }
   }
 

@@ -1,17 +1,16 @@
 #include "core/array.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "platform/parallel.h"
 
 namespace mxl {
 
-Array::Array(const Type& type, Ref<Storage> storage, size_t byte_offset)
-    : storage_(std::move(storage)), byte_offset_(byte_offset), type_(type) {}
-
 void Array::allocate(Device device) {
   try {
-    storage_ = Storage::allocate(shape().checked_elements() * item_size(dtype()), device);
+    size_ = shape().checked_elements();
+    storage_ = Storage::allocate(size_ * item_size(dtype()), device);
   } catch (const std::bad_alloc&) {
     fail(MXL_MEMORY_ERROR, "out of memory for a ", dtype(), " array of shape ", shape());
   }
@@ -56,6 +55,12 @@ void Array::assign(const Array& source) const {
 }
 
 void Array::fill(Scalar value) const {
+  if (value.real() == 0 && !std::signbit(value.real())) {
+    std::byte* target = mutable_data();
+    return parallel_for(bytes(), 0.1, [&](int64_t begin, int64_t end) {
+      std::memset(target + begin, 0, end - begin);
+    });
+  }
   // A line of copies can be repeated without knowing the element's type.
   constexpr int64_t kLine = 256;
   alignas(8) std::byte line[kLine];

@@ -26,9 +26,13 @@ struct Origin {
 // One that is "blank" has a type but no storage yet; it tests false.
 class Array {
  public:
-  Array() = default;
+  Array() {}  // not defaulted, so that Array() does not zero everything first
   explicit Array(const Type& type) : type_(type) {}
-  Array(const Type& type, Ref<Storage> storage, size_t byte_offset);
+  Array(const Type& type, Ref<Storage> storage, size_t byte_offset)
+      : storage_(std::move(storage)),
+        byte_offset_(byte_offset),
+        size_(type.shape.elements()),
+        type_(type) {}
 
   static Array empty(const Shape& shape, DType dtype, Device device = {});
   static Array full(const Shape& shape, DType dtype, Scalar value, Device device = {});
@@ -41,6 +45,12 @@ class Array {
 
   // Gives a blank array uninitialised storage.
   void allocate(Device device);
+  // Becomes uninitialised, with the type and device of another array.
+  void allocate_like(const Array& other) {
+    storage_ = Storage::allocate(other.bytes(), other.device());
+    size_ = other.size_;
+    type_ = other.type_;
+  }
   explicit operator bool() const { return static_cast<bool>(storage_); }
 
   const Type& type() const { return type_; }
@@ -48,7 +58,7 @@ class Array {
   const Shape& shape() const { return type_.shape; }
   int64_t shape(int axis) const { return type_.shape[axis]; }
   int rank() const { return type_.shape.rank(); }
-  int64_t size() const { return type_.shape.elements(); }
+  int64_t size() const { return storage_ ? size_ : type_.shape.elements(); }
   size_t bytes() const { return size() * item_size(dtype()); }
   DType dtype() const { return type_.dtype; }
   Device device() const { return storage_->device(); }
@@ -69,7 +79,13 @@ class Array {
 
   // The caller makes sure that the view lies within this array.
   Array view(const Shape& shape, int64_t first_element = 0) const {
-    return Array({shape, dtype()}, storage_, byte_offset_ + first_element * item_size(dtype()));
+    Array result;
+    result.storage_ = storage_;
+    result.byte_offset_ = byte_offset_ + first_element * item_size(dtype());
+    result.size_ = shape.elements();
+    result.type_.shape = shape;
+    result.type_.dtype = dtype();
+    return result;
   }
   Array detached() const { return view(shape()); }
   Array clone() const;
@@ -86,6 +102,7 @@ class Array {
  private:
   Ref<Storage> storage_;
   size_t byte_offset_ = 0;
+  int64_t size_ = 0;
   Type type_;
 };
 

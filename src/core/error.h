@@ -64,13 +64,13 @@ struct Error : std::exception {
 [[noreturn]] void throw_error(mxl_status status, std::initializer_list<Word> words);
 
 template <class... Words>
-[[noreturn]] void fail(mxl_status status, const Words&... words) {
+[[noreturn]] __attribute__((cold, noinline)) void fail(mxl_status status, const Words&... words) {
   throw_error(status, {words...});
 }
 
 // Raises a ValueError unless the condition holds.
 template <class... Words>
-inline void require(bool condition, const Words&... words) {
+inline __attribute__((always_inline)) void require(bool condition, const Words&... words) {
   if (__builtin_expect(!condition, 0)) fail(MXL_VALUE_ERROR, words...);
 }
 

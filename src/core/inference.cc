@@ -6,8 +6,7 @@ namespace mxl {
 
 std::string Signature::input_name(int i) const { return describe(op).used_inputs()[i]; }
 
-void Shapes::input(int i, const Shape& expected) {
-  if (in(i) == expected) return;
+void Shapes::merge_input(int i, const Shape& expected) {
   Shape merged = in(i);
   if (!merge(merged, expected)) {
     fail(MXL_VALUE_ERROR, input_name(i), " must have the shape ", expected, ", not ", in(i));
@@ -15,7 +14,7 @@ void Shapes::input(int i, const Shape& expected) {
   if (in_graph) inputs[i]->shape = merged;
 }
 
-void Shapes::output(int i, const Shape& expected) {
+void Shapes::merge_output(int i, const Shape& expected) {
   require(merge(outputs[i]->shape, expected), "the inputs give an output of shape ", expected,
           ", but it is used as ", out(i));
 }
@@ -34,17 +33,15 @@ void Shapes::all_same() {
   for (int i = 1; in_graph && i < num_inputs(); ++i) input(i, in(0));
 }
 
-bool Shapes::has_rank(int i, int lowest, int highest) const {
-  if (!in(i).has_rank()) return false;
-  if (in(i).rank() >= lowest && in(i).rank() <= highest) return true;
+void Shapes::refuse_rank(int i, int lowest, int highest) const {
   const std::string range = lowest == highest     ? to_text(lowest)
                             : highest == kMaxRank ? join("at least ", lowest)
                                                   : join(lowest, " to ", highest);
   fail(MXL_VALUE_ERROR, input_name(i), " must have ", range, " axes, but has the shape ", in(i));
 }
 
-void DTypes::input(int i, DType expected) {
-  if (expected == DType::unknown || in(i) == expected) return;
+void DTypes::merge_input(int i, DType expected) {
+  if (expected == DType::unknown) return;
   if (in(i) != DType::unknown) {
     fail(MXL_TYPE_ERROR, input_name(i), " must be ", expected, ", not ", in(i),
          "; convert it with astype");
@@ -52,12 +49,9 @@ void DTypes::input(int i, DType expected) {
   inputs[i]->dtype = expected;
 }
 
-void DTypes::output(int i, DType expected) {
-  if (expected == DType::unknown) return;
-  if (out(i) != DType::unknown && out(i) != expected) {
-    fail(MXL_TYPE_ERROR, "the inputs give a ", expected, " output, but it is used as ", out(i));
-  }
-  outputs[i]->dtype = expected;
+void DTypes::check_output(int i, DType expected) const {
+  if (expected == DType::unknown || out(i) == expected) return;
+  fail(MXL_TYPE_ERROR, "the inputs give a ", expected, " output, but it is used as ", out(i));
 }
 
 void DTypes::same(int i, int j) {

@@ -41,7 +41,7 @@ void compute_and_record(const Operator& op, const Inputs& in, Arrays& out) {
     ModeScope pause(mode().recording, false), announce(mode().will_differentiate, true);
     op.compute(in, out);
   }
-  record(op, in, out);
+  record(op, in, out.data());
 }
 
 void compute(const Operator& op, const Inputs& in, Arrays& out) {
@@ -95,8 +95,7 @@ void separate(Arrays& out) {
 
 }  // namespace
 
-void check_input_count(const Operator& op, int count) {
-  if (count == op.num_inputs()) return;
+void refuse_input_count(const Operator& op, int count) {
   std::string names;
   for (const std::string& name : describe(op).used_inputs()) {
     names += (names.empty() ? " (" : ", ") + name;
@@ -140,7 +139,22 @@ Arrays invoke_all(const Operator& op, const Inputs& in) {
   return out;
 }
 
-Array invoke(const Operator& op, const Inputs& in) { return std::move(invoke_all(op, in)[0]); }
+void invoke_flat(const Operator& op, const Inputs& in, Array& out) {
+  out.allocate_like(in[0]);
+  op.run_flat(in[0].data<float>(), in[in.size() - 1].data<float>(), out.mutable_data<float>(),
+              out.size());
+  if (is_recorded(in)) record(op, in, &out);
+}
+
+Array invoke(const Operator& op, const Inputs& in) {
+  Array result;
+  if (is_flat(op, in)) {
+    invoke_flat(op, in, result);
+  } else {
+    result = std::move(invoke_all(op, in)[0]);
+  }
+  return result;
+}
 
 Array call(std::string_view name, const Inputs& in, std::initializer_list<Attr> attrs) {
   return invoke(create_op(name, in.size(), attrs), in);
@@ -158,6 +172,12 @@ void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
     require(targets.size() == op.num_visible, "it has ", op.num_visible, " outputs, but out has ",
             targets.size());
     for (const Array* target : targets) check_write(*target, in);
+    if (is_flat(op, in) && targets[0]->type() == in[0].type() &&
+        can_write_directly(op, in, targets)) {
+      float* written = targets[0]->mutable_data<float>();
+      return op.run_flat(in[0].data<float>(), in[in.size() - 1].data<float>(), written,
+                         in[0].size());
+    }
     Arrays out;
     infer_outputs(op, in, out, targets);
     if (!op.traits.dynamic) check_targets(out, targets);

@@ -8,6 +8,13 @@ namespace mxl {
 
 // Infers, computes and records. The results may be views of the inputs.
 Arrays invoke_all(const Operator& op, const Inputs& in);
+// Whether the call can take the operator's short cut, and then the call itself, into a blank array.
+inline bool is_flat(const Operator& op, const Inputs& in) {
+  constexpr int64_t kMostElements = 8192;  // too few for threads
+  return op.traits.flat && in.size() == op.num_inputs() && in[0].dtype() == DType::float32 &&
+         in[0].size() <= kMostElements && (in.size() == 1 || in[1].type() == in[0].type());
+}
+void invoke_flat(const Operator& op, const Inputs& in, Array& out);
 // The first result.
 Array invoke(const Operator& op, const Inputs& in);
 inline Array invoke(const Op& op, const Inputs& in) { return invoke(*op, in); }
@@ -23,7 +30,10 @@ Arrays invoke_fresh(const Operator& op, const Inputs& in);
 // Writes the visible results over `targets`, as if the inputs were read first.
 void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets);
 
-void check_input_count(const Operator& op, int count);
+[[noreturn]] void refuse_input_count(const Operator& op, int count);
+inline void check_input_count(const Operator& op, int count) {
+  if (count != op.num_inputs()) refuse_input_count(op, count);
+}
 // Whether a call with these inputs goes on the tape.
 bool is_recorded(const Inputs& in);
 // Raises if autograd could not follow a write of these inputs, or of results from them.

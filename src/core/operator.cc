@@ -53,6 +53,8 @@ void Operator::compute(const Inputs& in, Arrays& out) const {
   if (has_work) native ? run(in, out) : run_converted(*this, in, out);
 }
 
+void Operator::run_flat(const float*, const float*, float*, int64_t) const { run({}, {}); }
+
 void Operator::gradient(Backward&) const { fail(MXL_UNSUPPORTED, "the operator has no gradient"); }
 
 Device Operator::device(const Inputs& in) const {

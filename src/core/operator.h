@@ -50,6 +50,8 @@ struct Traits {
   // Each output element comes from the input elements at its position, broadcast as in NumPy, so
   // that the order of the axes makes no difference.
   bool elementwise = false;
+  // The operator has run_flat().
+  bool flat = false;
   // compute() only calls other operators, and the tape records those instead.
   bool composite = false;
   // compute() finds the outputs' types, so inference serves graphs alone and may leave some open.
@@ -74,6 +76,10 @@ class Operator : public RefCounted {
   // Replaces the blank arrays in `out` with the results. By default it allocates them and calls
   // run(). Views and compositions override this instead.
   virtual void compute(const Inputs& in, Arrays& out) const;
+
+  // A short cut for small float32 inputs of one shape, which needs no inference: the only output
+  // has that shape too. With one input, `b` is `a`.
+  virtual void run_flat(const float* a, const float* b, float* out, int64_t size) const;
 
   // Gives the gradients of the inputs. See backward.h.
   virtual void gradient(Backward& backward) const;

@@ -4,9 +4,11 @@
 #include <atomic>
 #include <utility>
 
+#include "platform/small_objects.h"
+
 namespace mxl {
 
-class RefCounted {
+class RefCounted : public SmallObject {
  public:
   RefCounted() = default;
   RefCounted(const RefCounted&) {}

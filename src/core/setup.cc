@@ -81,12 +81,8 @@ void Setup::refuse_unread() const {
   }
 }
 
-void Setup::add_input(std::string_view name, Role role, bool used) {
-  if (description_) {
-    description_->inputs.push_back({std::string(name), used});
-  } else if (used) {
-    op_.roles.push_back(role);
-  }
+void Setup::describe_input(std::string_view name, bool used) {
+  description_->inputs.push_back({std::string(name), used});
 }
 
 int Setup::variadic(const char* count_key) {

@@ -89,7 +89,11 @@ class Setup {
   Setup(Operator& op, int num_inputs, Span<mxl_attr> attrs, Description* description);
   void run();
   void refuse_unread() const;
-  void add_input(std::string_view name, Role role, bool used);
+  void add_input(std::string_view name, Role role, bool used) {
+    if (description_) return describe_input(name, used);
+    if (used) op_.roles.push_back(role);
+  }
+  void describe_input(std::string_view name, bool used);
   const mxl_attr* take(std::string_view name, bool takes_none, bool is_required);
   void visit(std::string_view name, void* field, const Codec& codec, const char* doc,
              bool is_required);

@@ -41,13 +41,6 @@ Shape Shape::without(int axis) const {
   return result;
 }
 
-int Shape::axis(int64_t index) const { return checked_axis(index, rank_); }
-
-int checked_axis(int64_t axis, int rank) {
-  require(axis >= -rank && axis < rank, "axis ", axis, " is out of range for ", rank, " axes");
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
 std::string to_text(const Shape& shape) {
   return shape.has_rank() ? to_text(Span<int64_t>(shape)) : "an unknown shape";
 }

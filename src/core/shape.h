@@ -12,6 +12,11 @@ constexpr int64_t kUnknown = -1;  // an extent or a rank that inference has not 
 
 using Ints = SmallVector<int64_t, 6>;
 
+inline int checked_axis(int64_t axis, int rank) {
+  require(axis >= -rank && axis < rank, "axis ", axis, " is out of range for ", rank, " axes");
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
 // Up to kMaxRank extents, held inline.
 class Shape {
  public:
@@ -70,7 +75,7 @@ class Shape {
   Shape or_scalar() const { return rank_ == 0 ? Shape{1} : *this; }
 
   // Checks an axis, and counts a negative one from the end.
-  int axis(int64_t index) const;
+  int axis(int64_t index) const { return checked_axis(index, rank_); }
 
   friend bool operator==(const Shape& a, const Shape& b) {
     if (a.rank_ != b.rank_) return false;
@@ -90,7 +95,6 @@ class Shape {
 
 std::string to_text(const Shape& shape);
 
-int checked_axis(int64_t axis, int rank);
 // Fills what is unknown in `shape` from `other`. False, with no change, if they contradict.
 bool merge(Shape& shape, const Shape& other);
 // NumPy's rule. Raises if the shapes do not fit each other.

@@ -27,7 +27,7 @@ class SmallVector {
   SmallVector& operator=(SmallVector&& other) noexcept {
     clear();
     if (other.is_inline()) {
-      for (T& item : other) new (items_ + size_++) T(std::move(item));
+      for (T& item : other) ::new (items_ + size_++) T(std::move(item));
       other.clear();
     } else {
       if (!is_inline()) ::operator delete(items_);
@@ -55,14 +55,15 @@ class SmallVector {
   template <class... Args>
   T& emplace_back(Args&&... args) {
     if (size_ == capacity_) grow();
-    T* item = new (items_ + size_) T(std::forward<Args>(args)...);
+    T* item = ::new (items_ + size_) T(std::forward<Args>(args)...);
     ++size_;
     return *item;
   }
   void push_back(T item) { emplace_back(std::move(item)); }
   void pop_back() { items_[--size_].~T(); }
   void clear() {
-    while (size_ > 0) pop_back();
+    for (T& item : *this) item.~T();
+    size_ = 0;
   }
   void resize(int count, const T& value = T()) {
     while (size_ > count) pop_back();
@@ -79,7 +80,7 @@ class SmallVector {
   __attribute__((noinline)) void grow() {
     T* larger = static_cast<T*>(::operator new(sizeof(T) * capacity_ * 2));
     for (int i = 0; i < size_; ++i) {
-      new (larger + i) T(std::move(items_[i]));
+      ::new (larger + i) T(std::move(items_[i]));
       items_[i].~T();
     }
     if (!is_inline()) ::operator delete(items_);

@@ -1,7 +1,6 @@
 #include "core/storage.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <vector>
 
@@ -54,13 +53,11 @@ struct Storage::Dependents {
 
 Storage::Storage(size_t bytes, Device device) : bytes_(bytes), device_(device) {}
 Storage::~Storage() = default;
-void Storage::operator delete(void* memory) { std::free(memory); }
 
 Ref<Storage> Storage::allocate(size_t bytes, Device device) {
   constexpr size_t header = (sizeof(Storage) + 15) / 16 * 16;
   const bool is_inline = bytes <= kMostInlineBytes;
-  auto* memory = static_cast<std::byte*>(std::malloc(header + (is_inline ? bytes : 0)));
-  if (!memory) throw std::bad_alloc();
+  auto* memory = static_cast<std::byte*>(allocate_small(header + (is_inline ? bytes : 0)));
   auto storage = Ref<Storage>::adopt(::new (memory) Storage(bytes, device));
   if (!is_inline) storage->block_ = Block(bytes);
   storage->data_ = is_inline ? memory + header : static_cast<std::byte*>(storage->block_.data());

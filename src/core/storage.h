@@ -47,7 +47,6 @@ class Storage final : public RefCounted {
   // Memory that is owned elsewhere; `owner` keeps it alive.
   static Ref<Storage> wrap(void* data, size_t bytes, Device device, std::shared_ptr<void> owner);
   ~Storage() override;
-  static void operator delete(void* memory);
 
   Device device() const { return device_; }
   size_t bytes() const { return bytes_; }

@@ -86,6 +86,9 @@ void copy_patch(const T* source, T* target, const Patch& patch) {
       const T value = *source;
 #pragma omp simd
       for (int64_t c = 0; c < columns; ++c) target[c] = value;
+    } else if (to.column_stride == 1 && from.column_stride == -1) {
+#pragma omp simd
+      for (int64_t c = 0; c < columns; ++c) target[c] = source[-c];
     } else {
       for (int64_t c = 0; c < columns; ++c) {
         target[c * to.column_stride] = source[c * from.column_stride];

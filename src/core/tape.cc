@@ -40,7 +40,7 @@ void mark_variable(Array& array, const Array& grad, mxl_grad_req request) {
   array.origin = {std::move(node), 0};
 }
 
-void record(const Operator& op, const Inputs& in, Arrays& out) {
+void record(const Operator& op, const Inputs& in, Array* out) {
   const Keeps keeps = op.traits.zero_gradient ? Keeps::nothing : op.traits.keeps;
   auto node = make_ref<TapeNode>();
   node->op = Op::share(&op);
@@ -50,7 +50,7 @@ void record(const Operator& op, const Inputs& in, Arrays& out) {
     input.node = Ref<TapeNode>::share(tape_node(x));
     input.output = x.origin.output;
   }
-  for (int i = 0; i < out.size(); ++i) {
+  for (int i = 0; i < op.num_outputs; ++i) {
     const bool is_kept = keeps == Keeps::inputs_and_later_outputs ? i > 0 : keeps >= Keeps::outputs;
     node->outputs.emplace_back(out[i], is_kept);
     out[i].origin = {node, i};

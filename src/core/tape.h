@@ -52,7 +52,7 @@ inline TapeNode* tape_node(const Array& array) {
 }
 
 void mark_variable(Array& array, const Array& grad, mxl_grad_req request);
-// Puts a call on the tape, and makes its outputs tracked.
-void record(const Operator& op, const Inputs& in, Arrays& out);
+// Puts a call on the tape, and makes its op.num_outputs outputs tracked.
+void record(const Operator& op, const Inputs& in, Array* out);
 
 }  // namespace mxl

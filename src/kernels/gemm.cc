@@ -55,11 +55,12 @@ void multiply_block(Strip<T>& strip, Matrix<T> a, int64_t first_row, int64_t row
 
 template <class T>
 void serial_gemm(const Gemm<T>& p) {
-  // Whole panels lie one after another, so the next block of packed weights can be prefetched.
-  const int64_t most_depth = p.packed_b ? kBlockBytes / (kPanelWidth<T> * sizeof(T)) : kBlockDepth;
-  const int64_t depth_blocks = std::max<int64_t>(1, ceil_div(p.k, most_depth));
+  // The depth is cut alike whether b is packed or not, so that both give the same bits.
+  const int64_t depth_blocks = std::max<int64_t>(1, ceil_div(p.k, kBlockDepth));
   const int64_t depth = std::max<int64_t>(1, ceil_div(p.k, depth_blocks));
-  const int64_t panels = kBlockBytes / (depth * kPanelWidth<T> * sizeof(T));
+  // With few rows, fetching b dominates. Whole packed panels lie in a row, and can be prefetched.
+  const bool prefetches = p.packed_b && p.m > kTileRows && p.m <= 256 && p.k > 0;
+  const int64_t panels = kBlockBytes / ((prefetches ? p.k : depth) * kPanelWidth<T> * sizeof(T));
   const int64_t width = std::max<int64_t>(1, panels) * kPanelWidth<T>;
   // A long stride between the elements of a row would thrash the cache.
   const bool transposes_a = p.a.column_stride > 128 && p.n > 2 * kPanelWidth<T>;
@@ -72,7 +73,7 @@ void serial_gemm(const Gemm<T>& p) {
   for (int64_t column = 0; column < p.n; column += width) {
     strip.columns = std::min(width, p.n - column);
     strip.c = p.c + column;
-    strip.prefetch_step = 0;
+    if (prefetches) strip.prefetch_block(p.packed_b + (column + width) * p.k, p.m);
     const Epilogue<T> epilogue = p.epilogue.from(column, column);
     for (int64_t block = 0; block < depth_blocks; ++block) {
       const int64_t first = block * depth;
@@ -83,9 +84,6 @@ void serial_gemm(const Gemm<T>& p) {
       strip.b_first_row = p.packed_b ? first : 0;
       if (!p.packed_b) {
         pack_panels(p.b.from(first, column), strip.depth, strip.columns, b_block.data());
-      }
-      if (p.packed_b && depth_blocks == 1 && p.m > kTileRows && column + width < p.n) {
-        strip.prefetch_block(strip.b + width * p.k, p.m);
       }
       strip.epilogue = block == depth_blocks - 1 && !epilogue.is_empty() ? &epilogue : nullptr;
       for (int64_t row = 0; row < p.m; row += rows_at_once) {

@@ -16,7 +16,7 @@ struct BinaryFormula {
 
   void set_traits(Traits& traits) const {
     traits.computes = Computes::any;
-    traits.partial_shapes = traits.in_place = traits.elementwise = true;
+    traits.partial_shapes = traits.in_place = traits.elementwise = traits.flat = true;
     traits.zero_gradient = reads == Reads::no_gradient;
     traits.keeps = reads == Reads::input ? Keeps::inputs : Keeps::nothing;
   }
@@ -63,6 +63,10 @@ struct Binary : Operator {
     formula.map(formula_dtype(formula.exact_on_integers, in[0].dtype()), in[0], in[1], out[0]);
   }
 
+  void run_flat(const float* a, const float* b, float* out, int64_t size) const override {
+    MXL_KERNEL(binary_loop, float)(formula.position)({{a, 0, false}, {b, 0, false}, out, 1, size});
+  }
+
   void gradient(Backward& b) const override {
     if (b.wants(0)) b.give(0, formula.left(b.head(), b.in(0), b.in(1)));
     if (b.wants(1)) b.give(1, formula.right(b.head(), b.in(0), b.in(1)));
@@ -102,6 +106,13 @@ struct WithScalar : Operator {
     const Operand number(element, dtype), data(in[0]);
     formula.map(formula_dtype(formula.exact_on_integers, dtype), reversed ? number : data,
                 reversed ? data : number, out[0]);
+  }
+
+  void run_flat(const float* x, const float*, float* out, int64_t size) const override {
+    const float value = scalar.real();
+    const Rows::Operand number{&value, 0, true}, data{x, 0, false};
+    MXL_KERNEL(binary_loop, float)(formula.position)(
+        {reversed ? number : data, reversed ? data : number, out, 1, size});
   }
 
   void gradient(Backward& b) const override {

@@ -20,7 +20,7 @@ struct Unary : Operator {
   void configure(Setup& s) override {
     s.input("data");
     s.traits.computes = Computes::any;
-    s.traits.partial_shapes = s.traits.in_place = true;
+    s.traits.partial_shapes = s.traits.in_place = s.traits.elementwise = s.traits.flat = true;
     s.traits.zero_gradient = formula.reads == Reads::no_gradient;
     s.traits.keeps = formula.reads == Reads::input    ? Keeps::inputs
                      : formula.reads == Reads::output ? Keeps::outputs
@@ -33,6 +33,10 @@ struct Unary : Operator {
       return MXL_KERNEL(unary_loop, decltype(zero))(formula.position);
     });
     map_elements(loop, working, in[0], in[0], out[0]);
+  }
+
+  void run_flat(const float* x, const float*, float* out, int64_t size) const override {
+    MXL_KERNEL(unary_loop, float)(formula.position)({{x, 0, false}, {x, 0, false}, out, 1, size});
   }
 
   void gradient(Backward& b) const override {
