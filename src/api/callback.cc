@@ -180,7 +180,7 @@ mxl_status mxl_autograd_record(const char* name, const mxl_array* const* inputs,
     op->traits.computes = Computes::any;
     op->traits.keeps = Keeps::nothing;
     op->traits.ignores_head = true;  // it may be a loss
-    record(*op, in, out);
+    record(*op, in, out.data());
     for (const Array& x : keep) tape_node(out[0])->inputs.emplace_back(x, true);
     for (int i = 0; i < num_outputs; ++i) outputs[i]->origin = out[i].origin;
   });
