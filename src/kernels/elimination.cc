@@ -1,5 +1,5 @@
-// Triangular solves, Cholesky and LU. Each halves its matrix until a small block is left, so that
-// nearly all the work is in gemm.
+// Triangular products and solves, Cholesky and LU. Each halves its matrix until a small block is
+// left, so that nearly all the work is in gemm.
 #include <algorithm>
 
 #include "kernels/linalg.h"
@@ -27,21 +27,60 @@ void subtract_product(Gemm<T> p) {
   gemm<kIsa>(p);
 }
 
-template <class T>
-void substitute(Triangular<T> a, int n, T* b, int64_t columns, int64_t b_stride) {
+template <bool solves, class T>
+void apply_small(Triangular<T> a, int n, T* b, int64_t columns, int64_t b_stride) {
   // An upper triangle, read from its far corner, is a lower one.
   const int first = a.is_lower ? 0 : n - 1, sign = a.is_lower ? 1 : -1;
-  const Matrix<T> lower{a.matrix.at(first, first), sign * a.matrix.row_stride,
-                        sign * a.matrix.column_stride};
-  for_each_vector<T>(columns, [&](int64_t column, auto count) {
-    Lanes<T> x[kSmallBlock];
-    for (int i = 0; i < n; ++i) {
-      T* row = b + (first + sign * i) * b_stride + column;
-      Lanes<T> rest = load(row, count);
-      for (int j = 0; j < i; ++j) rest = rest - *lower.at(i, j) * x[j];
-      x[i] = a.has_unit_diagonal ? rest : rest / *lower.at(i, i);
+  T lower[kSmallBlock][kSmallBlock];
+  for (int i = 0; i < n; ++i) {
+    for (int j = 0; j < i + !a.has_unit_diagonal; ++j) {
+      lower[i][j] = *a.matrix.at(first + sign * i, first + sign * j);
     }
-    for (int i = 0; i < n; ++i) store(b + (first + sign * i) * b_stride + column, x[i], count);
+    if (a.has_unit_diagonal) lower[i][i] = 1;
+  }
+  for (int64_t column = 0; column < columns; column += kLanes<T>) {
+    const int count = std::min<int64_t>(kLanes<T>, columns - column);
+    const auto row = [&](int i) { return b + (first + sign * i) * b_stride + column; };
+    Lanes<T> x[kSmallBlock];
+    for (int i = 0; i < n; ++i) x[i] = load(row(i), count);
+    // One column of a at a time, so that the updates do not wait for each other.
+    for (int step = 0; step < n; ++step) {
+      const int j = solves ? step : n - 1 - step;
+      const Lanes<T> known = solves ? x[j] / lower[j][j] : x[j];
+      for (int i = j + 1; i < n; ++i) x[i] += lower[i][j] * (solves ? -known : known);
+      x[j] = solves ? known : known * lower[j][j];
+    }
+    for (int i = 0; i < n; ++i) store(row(i), x[i], count);
+  }
+}
+
+// Replaces b with a b, or with the x for which a x = b.
+template <bool solves, class T>
+void apply_halves(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride) {
+  if (n <= kSmallBlock) return apply_small<solves>(a, n, b, columns, b_stride);
+  // The rows at the triangle's tip depend on no others.
+  const int64_t tip = first_half(n), base = n - tip;
+  const int64_t tip_at = a.is_lower ? 0 : base, base_at = a.is_lower ? tip : 0;
+  const auto apply = [&](int64_t at, int64_t count) {
+    apply_halves<solves>(a.from(at), count, b + at * b_stride, columns, b_stride);
+  };
+  const Matrix<T> tip_rows{b + tip_at * b_stride, b_stride, 1};
+  const Gemm<T> coupling{
+      base,     columns, tip, a.matrix.from(base_at, tip_at), tip_rows, b + base_at * b_stride,
+      b_stride, true};
+  solves ? apply(tip_at, tip) : apply(base_at, base);
+  solves ? subtract_product(coupling) : gemm<kIsa>(coupling);
+  solves ? apply(base_at, base) : apply(tip_at, tip);
+}
+
+// The columns are independent, so threads share them and never wait for each other.
+template <bool solves, class T>
+void apply_triangular(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride) {
+  constexpr int64_t kWidth = 64;
+  if (columns <= kWidth) return apply_halves<solves>(a, n, b, columns, b_stride);
+  parallel_for(ceil_div(columns, kWidth), n * n * kWidth / 8.0, [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * kWidth;
+    apply_halves<solves>(a, n, b + first, std::min(end * kWidth, columns) - first, b_stride);
   });
 }
 
@@ -80,21 +119,15 @@ void eliminate_columns(T* a, int64_t n, int64_t first, int64_t last, int64_t* pi
 
 template <Isa, class T>
 void solve_triangular(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride) {
-  if (n <= kSmallBlock) return substitute(a, n, b, columns, b_stride);
-  const int64_t known = first_half(n), rest = n - known;
-  const int64_t known_at = a.is_lower ? 0 : rest, rest_at = a.is_lower ? known : 0;
-  T *x = b + known_at * b_stride, *remaining = b + rest_at * b_stride;
-  solve_triangular<kIsa>(a.from(known_at), known, x, columns, b_stride);
-  subtract_product<T>({rest,
-                       columns,
-                       known,
-                       a.matrix.from(rest_at, known_at),
-                       {x, b_stride, 1},
-                       remaining,
-                       b_stride});
-  solve_triangular<kIsa>(a.from(rest_at), rest, remaining, columns, b_stride);
+  apply_triangular<true>(a, n, b, columns, b_stride);
 }
 MXL_BUILD_FLOAT_KERNELS(solve_triangular);
+
+template <Isa, class T>
+void multiply_triangular(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride) {
+  apply_triangular<false>(a, n, b, columns, b_stride);
+}
+MXL_BUILD_FLOAT_KERNELS(multiply_triangular);
 
 template <Isa, class T>
 bool cholesky(T* a, int64_t n, int64_t stride) {

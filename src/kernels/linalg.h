@@ -20,6 +20,10 @@ struct Triangular {
 template <Isa, class T>
 void solve_triangular(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride);
 
+// Replaces b with a b.
+template <Isa, class T>
+void multiply_triangular(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride);
+
 // Replaces the upper triangle of a symmetric matrix with the u for which a = u' u, and spoils the
 // rest. False if the matrix is not positive definite.
 template <Isa, class T>

@@ -40,21 +40,4 @@ Array mirror_lower(const Array& x) {
   return half + transposed(half);
 }
 
-void TriangularForm::configure(Setup& s) {
-  s.input("A");
-  s.input("B");
-  s.attr("transpose", transpose, "Use the transpose of A.");
-  s.attr("rightside", rightside, "A stands on the right of B, not on its left.");
-  s.attr("lower", lower, "Read the lower triangle of A, not the upper.");
-  s.attr("alpha", alpha, "Multiplies the result.");
-}
-
-void TriangularForm::infer_shapes(Shapes& s) const {
-  const int64_t n = square_size(s);
-  const int rank = s.in().rank();
-  s.input(1,
-          s.in().with(rank - 1, rightside ? n : kUnknown).with(rank - 2, rightside ? kUnknown : n));
-  s.output(s.in(1));
-}
-
 }  // namespace mxl

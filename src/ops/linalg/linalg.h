@@ -52,9 +52,6 @@ Array mirror_lower(const Array& x);
 struct TriangularForm {
   bool transpose = false, rightside = false, lower = true;
   double alpha = 1;
-
-  void configure(Setup& s);
-  void infer_shapes(Shapes& s) const;
 };
 Array solve(const Array& a, const Array& b, const TriangularForm& form);
 

@@ -1,4 +1,4 @@
-// The matrix products of linalg, all made of matmul().
+// The products of full matrices, made of matmul().
 #include "ops/linalg/linalg.h"
 
 namespace mxl {
@@ -47,24 +47,6 @@ struct GeneralProduct : Composition {
   }
 };
 
-struct TriangularProduct : Composition {
-  TriangularForm form;
-
-  void configure(Setup& s) override {
-    form.configure(s);
-    s.traits.composite = true;
-  }
-
-  void infer_shapes(Shapes& s) const override { form.infer_shapes(s); }
-
-  Array compose(const Arrays& in) const override {
-    const Array a = triangle(in[0], form.lower);
-    return scaled(
-        form.rightside ? matmul(in[1], a, false, form.transpose) : matmul(a, in[1], form.transpose),
-        form.alpha);
-  }
-};
-
 struct SymmetricProduct : Operator {
   bool transpose = false;
   double alpha = 1;
@@ -98,8 +80,6 @@ const bool registered[] = {
                            "alpha A B + beta C, for batches of matrices.", true),
     define<GeneralProduct>("_linalg_gemm2 linalg_gemm2", "alpha A B, for batches of matrices.",
                            false),
-    define<TriangularProduct>("_linalg_trmm linalg_trmm",
-                              "alpha A B or alpha B A, where A is triangular."),
     define<SymmetricProduct>("_linalg_syrk linalg_syrk",
                              "alpha times the product of A and its transpose."),
 };

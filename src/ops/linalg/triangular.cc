@@ -1,19 +1,36 @@
-// The Cholesky factorisation, and division by triangular matrices.
+// The Cholesky factorisation, and products with and division by triangular matrices.
 #include "ops/linalg/linalg.h"
 
 namespace mxl {
 namespace {
 
-struct Solve : Operator {
+// A product with a triangular matrix, or with its inverse.
+struct TriangularProduct : Operator {
+  bool solves;
   TriangularForm form;
-  explicit Solve(TriangularForm given = {}) : form(given) {}
+  explicit TriangularProduct(bool inverts, TriangularForm given = {})
+      : solves(inverts), form(given) {}
 
-  void configure(Setup& s) override {
-    form.configure(s);
-    s.traits.keeps = Keeps::everything;
+  static Array apply(bool solves, const Array& a, const Array& b, const TriangularForm& form) {
+    const char* name = solves ? "_linalg_trsm" : "_linalg_trmm";
+    return invoke(make_op<TriangularProduct>(name, solves, form), {a, b});
   }
 
-  void infer_shapes(Shapes& s) const override { form.infer_shapes(s); }
+  void configure(Setup& s) override {
+    s.input("A");
+    s.input("B");
+    s.attr("transpose", form.transpose, "Use the transpose of A.");
+    s.attr("rightside", form.rightside, "A stands on the right of B, not on its left.");
+    s.attr("lower", form.lower, "Read the lower triangle of A, not the upper.");
+    s.attr("alpha", form.alpha, "Multiplies the result.");
+    s.traits.keeps = solves ? Keeps::everything : Keeps::inputs;
+  }
+
+  void infer_shapes(Shapes& s) const override {
+    square_size(s);
+    s.input(1, s.in().with(s.in().rank() - 1 - form.rightside, kUnknown));
+    s.output(s.in(1));
+  }
 
   void run(const Inputs& in, const Arrays& out) const override {
     const int64_t n = in[0].shape().back();
@@ -22,6 +39,8 @@ struct Solve : Operator {
     visit_float(in[0].dtype(), [&](auto zero) {
       using T = decltype(zero);
       T* results = out[0].mutable_data<T>();
+      const auto kernel =
+          solves ? MXL_KERNEL(solve_triangular, T) : MXL_KERNEL(multiply_triangular, T);
       for_matrices(in[0], n * size / 4.0, [&](int64_t begin, int64_t end) {
         const Scratch<T> turned(form.rightside ? size : 1);
         for (int64_t i = begin; i < end; ++i) {
@@ -29,13 +48,13 @@ struct Solve : Operator {
           if (form.transpose != form.rightside) a = a.transposed();
           const T* b = right.data<T>() + i * size;
           T* x = results + i * size;
-          if (form.rightside) {  // x a = b is a' x' = b'
+          if (form.rightside) {  // b a is the transpose of a' b'
             copy_transposed(b, columns, n, turned.data());
-            MXL_KERNEL(solve_triangular, T)(a, n, turned.data(), columns, columns);
+            kernel(a, n, turned.data(), columns, columns);
             copy_transposed(turned.data(), n, columns, x);
           } else {
             std::copy_n(b, size, x);
-            MXL_KERNEL(solve_triangular, T)(a, n, x, columns, columns);
+            kernel(a, n, x, columns, columns);
           }
         }
       });
@@ -43,13 +62,16 @@ struct Solve : Operator {
   }
 
   void gradient(Backward& b) const override {
-    const Array back = solve(b.in(0), b.head(), {!form.transpose, form.rightside, form.lower});
+    const TriangularForm reverse{!form.transpose, form.rightside, form.lower};
+    const Array back = solves || b.wants(1) ? apply(solves, b.in(0), b.head(), reverse) : Array();
     if (b.wants(1)) b.give(1, scaled(back, form.alpha));
     if (!b.wants(0)) return;
-    const bool back_first = form.transpose == form.rightside;
-    const Array product = matmul(back_first ? back : b.out(), back_first ? b.out() : back,
-                                 form.rightside, !form.rightside);
-    b.give(0, -triangle(product, form.lower));
+    // The outer product of the gradient of what A gives, and what A is multiplied by.
+    const Array &given = solves ? back : b.head(), &taken = solves ? b.out() : b.in(1);
+    const bool in_order = form.transpose == form.rightside;
+    const Array outer =
+        matmul(in_order ? given : taken, in_order ? taken : given, form.rightside, !form.rightside);
+    b.give(0, scaled(triangle(outer, form.lower), solves ? -1 : form.alpha));
   }
 };
 
@@ -118,8 +140,11 @@ struct CholeskyInverse : Composition {
 };
 
 const bool registered[] = {
-    define<Solve>("_linalg_trsm linalg_trsm",
-                  "Solves A X = alpha B or X A = alpha B, where A is triangular."),
+    define<TriangularProduct>("_linalg_trmm linalg_trmm",
+                              "alpha A B or alpha B A, where A is triangular.", false),
+    define<TriangularProduct>("_linalg_trsm linalg_trsm",
+                              "Solves A X = alpha B or X A = alpha B, where A is triangular.",
+                              true),
     define<Cholesky>("_linalg_potrf linalg_potrf",
                      "The triangular L for which a symmetric positive definite A is L times its "
                      "transpose."),
@@ -130,7 +155,7 @@ const bool registered[] = {
 }  // namespace
 
 Array solve(const Array& a, const Array& b, const TriangularForm& form) {
-  return invoke(make_op<Solve>("_linalg_trsm", form), {a, b});
+  return TriangularProduct::apply(true, a, b, form);
 }
 
 }  // namespace mxl
