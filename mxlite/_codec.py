@@ -73,6 +73,8 @@ def decode(data: bytes, channels: int | None, name: str = "the buffer") -> np.nd
     """Read-only gray (1), RGB (3) or RGBA (4) pixels; for None, whichever the file has."""
     try:
         return to_pixels(_open(data, channels))
+    except pillow().UnidentifiedImageError:
+        raise MXValueError(f"{name} is not a valid image: its format is not known") from None
     except (OSError, ValueError, SyntaxError, pillow().DecompressionBombError) as error:
         raise MXValueError(f"{name} is not a valid image: {error}") from error
 

@@ -52,4 +52,6 @@ def read_image_list(path: Path, dtype: Any = np.float32) -> dict[int, tuple[np.n
         if key in images:
             raise bad_line(path, number, f"the index {key} is used twice")
         images[key] = label, name
+    if not images:
+        raise MXValueError(f"{path} lists no images")
     return images

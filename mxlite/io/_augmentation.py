@@ -145,7 +145,10 @@ class Augmentation(BaseAugmentation):
         if pixels.shape[1] < w:
             pixels = self._resized(pixels, (w, pixels.shape[0] * w // pixels.shape[1]), rng)
         x, y = pixels.shape[1] - w, pixels.shape[0] - h
-        x, y = (rng.randint(0, x), rng.randint(0, y)) if self.rand_crop else (x // 2, y // 2)
+        if self.rand_crop:  # randint would take a tenth of a small image's time
+            x, y = int(rng.random() * (x + 1)), int(rng.random() * (y + 1))
+        else:
+            x, y = x // 2, y // 2
         return self._resized(pixels[y : y + h, x : x + w], size, rng)
 
     def _jittered(self, pixels: np.ndarray, rng: Random) -> np.ndarray:

@@ -69,7 +69,8 @@ class BaseAugmentation:
         if size == size_of(pixels):
             return pixels
         method = _geometry.choose_interpolation(self.inter_method, (*size_of(pixels), *size), rng)
-        return nd._internal._cvimresize(frontend.from_numpy(pixels), *size, method).asnumpy()
+        source = frontend.from_numpy(pixels)
+        return nd._internal._cvimresize(source, w=size[0], h=size[1], interp=method).asnumpy()
 
     def _presized(self, pixels: np.ndarray, rng: Random) -> np.ndarray:
         if self.resize <= 0:
