@@ -121,6 +121,8 @@ def test_image_lists(tmp_path):
     for source in {"path_imglist": listing}, {"imglist": [[[1, 2], "my cat.png"]]}:
         batches = image.ImageIter(1, (3, 8, 8), 2, path_root=tmp_path, **source, **every_step)
         assert labels_of(batches) == [([[1, 2]], 0)]
+    with pytest.raises(TypeError, match="no effect: rand_crop"):
+        image.ImageIter(1, (3, 8, 8), path_imglist=listing, aug_list=[], rand_crop=True)
     listing.write_text("4\t1\ta.png\n5,1,b.png\n")
     with pytest.raises(ValueError, match=r"a\.lst, line 2: expected an index"):
         image.ImageIter(1, (3, 8, 8), path_imglist=listing)

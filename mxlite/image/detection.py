@@ -259,7 +259,7 @@ class ImageDetIter(ImageIter):
         last_batch_handle: str = "pad",
         **kwargs: Any,
     ) -> None:
-        steps = CreateDetAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        steps = self._augmenters(CreateDetAugmenter, data_shape, aug_list, kwargs)
         sources = path_imgrec, path_imglist, path_root, path_imgidx
         super().__init__(
             batch_size, data_shape, 1, *sources, shuffle, part_index, num_parts, steps, imglist,

@@ -14,7 +14,7 @@ from .. import recordio
 from .._files import Path
 from .._frontend import ndarray as frontend
 from .._text_files import read_image_list
-from ..base import MXValueError
+from ..base import MXTypeError, MXValueError
 from ..io.io import DataBatch, DataIter, check_batching, check_part
 from ..ndarray import NDArray
 from .augmenters import CreateAugmenter
@@ -59,7 +59,7 @@ class ImageIter(DataIter):
         self.provide_data = [(data_name, (batch_size, *data_shape))]
         label_shape = (batch_size, label_width) if label_width > 1 else (batch_size,)
         self.provide_label: list[Any] = [(label_name, label_shape)]
-        self.auglist: Any = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        self.auglist: Any = self._augmenters(CreateAugmenter, data_shape, aug_list, kwargs)
 
         self.imglist: Any = read_image_list(path_imglist, dtype) if path_imglist else None
         if self.imglist is None and imglist is not None:
@@ -85,6 +85,12 @@ class ImageIter(DataIter):
             self.seq = self.seq[part_index * self.num_image :][: self.num_image]
         self._carried: list[tuple[NDArray, np.ndarray]] = []
         self.reset()
+
+    @staticmethod
+    def _augmenters(create: Any, data_shape: Any, given: Any, options: dict[str, Any]) -> Any:
+        if given is not None and options:
+            raise MXTypeError(f"with aug_list, these options have no effect: {', '.join(options)}")
+        return create(data_shape, **options) if given is None else given
 
     def reset(self) -> None:
         if self.shuffle:
