@@ -177,6 +177,7 @@ mxl_status mxl_autograd_record(const char* name, const mxl_array* const* inputs,
     op->name = op->own_name = &given(name);
     if (!is_recorded(in) || out.empty()) return;
     op->roles.resize(num_inputs + num_kept, Role::data);
+    op->num_outputs = num_outputs;
     op->traits.computes = Computes::any;
     op->traits.keeps = Keeps::nothing;
     op->traits.ignores_head = true;  // it may be a loss
