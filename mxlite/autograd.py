@@ -14,7 +14,7 @@ from .base import MXAssertionError, MXValueError, UnsupportedError
 _RECORDING, _TRAINING, _READS_LIVE = range(3)
 _RETAIN_GRAPH, _CREATE_GRAPH, _TRAIN_MODE = 1, 2, 4
 _REQUESTS = {"null": 0, "write": 1, "add": 2}
-_get_mode, _set_mode = lib.mxl_autograd_get_mode, lib.mxl_autograd_set_mode
+_get_mode, _set_mode = lib.mxl_autograd_get_mode, _frontend.ndarray.set_mode
 
 
 def is_recording() -> bool:

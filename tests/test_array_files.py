@@ -1,8 +1,7 @@
 """nd.save and nd.load, and the arrays in MXNet's pickles."""
 
-import errno
-import os
 import pickle
+import resource
 import struct
 
 import numpy as np
@@ -86,18 +85,19 @@ def test_bad_files_are_refused(content, message):
         nd.load_frombuffer(content)
 
 
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    def out_of_space(self):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
+def test_a_failed_save_leaves_the_old_file(tmp_path):
     path = tmp_path / "a"
     path.write_bytes(b"old")
     for wrong in [nd.ones(1), VALUES], {1: nd.ones(1)}, "text":
         with pytest.raises(TypeError):
             nd.save(path, wrong)
-    monkeypatch.setattr(nd.NDArray, "asnumpy", out_of_space)
-    with pytest.raises(OSError):
-        nd.save(path, nd.ones(1))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200, limits[1]))
+    try:
+        with pytest.raises(OSError):
+            nd.save(path, nd.ones(1000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"old")
 
 

@@ -48,6 +48,10 @@ cdef inline object own(mxl_array* handle):
     return array
 
 
+def set_mode(int mode, bint value):
+    return mxl_autograd_set_mode(mode, value)
+
+
 def wrap(size_t handle):
     return own(<mxl_array*>handle)
 

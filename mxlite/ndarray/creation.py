@@ -15,13 +15,15 @@ from .ndarray import NDArray, check_dense
 __all__ = ["arange", "array", "empty", "eye", "full", "histogram", "linspace", "ones", "zeros"]
 
 _from_numpy = _frontend.ndarray.from_numpy
-_FLOAT32 = np.dtype(np.float32)
+_FLOAT32, _NumpyArray = np.dtype(np.float32), np.ndarray
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
     """A copy of anything that NumPy can make an array of. Only an NDArray keeps its own dtype."""
     if ctx is None:
         ctx = current_context()
+    if type(source_array) is _NumpyArray and dtype is None and source_array.dtype is _FLOAT32:
+        return _from_numpy(source_array, ctx.device_typeid, ctx.device_id)
     if isinstance(source_array, NDArray):
         return _internal._copyto(source_array, ctx=ctx, dtype=dtype)
     values = np.asarray(source_array, _FLOAT32 if dtype is None else dtype)

@@ -7,18 +7,19 @@ Since format V1 a magic number comes first and extents have 64 bits; V2 adds a s
 
 from __future__ import annotations
 
+import ctypes
 import io
 import math
 import struct
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _frontend
 from .._arguments import DTYPES, dtype_code, refuse
 from .._files import Path, atomic_write
-from .._library import MAX_RANK
+from .._library import MAX_RANK, ArrayInfo, check, lib, new_handle
 from ..base import MXValueError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -27,6 +28,13 @@ if TYPE_CHECKING:
 _FILE_MAGIC = 0x112
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA  # V3 has NumPy's meaning of an empty shape
 _CPU = 1
+
+
+def _elements(x: NDArray) -> Any:
+    """The array's own memory, which saves a copy. Only a new array may be written this way."""
+    info = ArrayInfo()
+    check(lib.mxl_array_inspect(x.handle, ctypes.byref(info)))
+    return (ctypes.c_char * (info.size * np.dtype(x.dtype).itemsize)).from_address(info.data)
 
 
 def save(fname: Path, data: Any) -> None:
@@ -42,10 +50,10 @@ def save(fname: Path, data: Any) -> None:
             refuse("what is saved", "an NDArray, or a list or dict of them", x)
     with atomic_write(fname) as file:
         file.write(struct.pack("<QQQ", _FILE_MAGIC, 0, len(arrays)))
-        for x in arrays:
+        for x in (array.detach() for array in arrays):  # a view that no other thread can resize
             file.write(struct.pack(f"<Iii{x.ndim}q", _V2, 0, x.ndim, *x.shape))
             file.write(struct.pack("<iii", _CPU, 0, dtype_code(x.dtype)))
-            file.write(x.asnumpy().data)
+            file.write(_elements(x))
         file.write(struct.pack("<Q", len(names)))
         for encoded in map(str.encode, names):
             file.write(struct.pack("<Q", len(encoded)) + encoded)
@@ -68,7 +76,7 @@ def load_pickled(state: bytes) -> NDArray:
 
 
 class _Reader:
-    def __init__(self, file: BinaryIO, name: str) -> None:
+    def __init__(self, file: io.BufferedIOBase, name: str) -> None:
         self._file, self._name = file, name
         self._left = file.seek(0, io.SEEK_END)
         file.seek(0)
@@ -86,10 +94,13 @@ class _Reader:
         if not condition:
             raise MXValueError(f"{self._name} is not a valid file of arrays: {problem}")
 
-    def _take(self, size: int) -> bytes:
+    def _claim(self, size: int) -> int:
         self._require(size <= self._left, "it is cut short")
         self._left -= size
-        return self._file.read(size)
+        return size
+
+    def _take(self, size: int) -> bytes:
+        return self._file.read(self._claim(size))
 
     def _unpack(self, fields: str) -> tuple[int, ...]:
         return struct.unpack("<" + fields, self._take(struct.calcsize("<" + fields)))
@@ -111,6 +122,9 @@ class _Reader:
         self._require(0 <= code < len(DTYPES), f"the dtype number {code} is not supported")
         is_possible = min(shape, default=0) >= 0 and math.prod(filter(None, shape)) < 2**56
         self._require(is_possible, f"an array has the shape {shape}")
-        dtype = np.dtype(DTYPES[code])
-        values = np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype)
-        return _frontend.ndarray.from_numpy(values.reshape(shape))
+        size = self._claim(math.prod(shape) * np.dtype(DTYPES[code]).itemsize)
+        extents = (ctypes.c_int64 * max(rank, 1))(*shape or (1,))
+        handle = new_handle(lib.mxl_array_create, None, extents, len(extents), code, _CPU, 0)
+        array = _frontend.ndarray.wrap(handle)
+        self._require(self._file.readinto(_elements(array)) == size, "it is cut short")
+        return array

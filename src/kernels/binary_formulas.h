@@ -94,7 +94,7 @@ struct Power : Formula<Reads::input, kIntegers> {
   }
   // The comparisons keep 0 * infinity out of the slopes of a^0 and 0^b, which are 0.
   template <class V> static V left(const V& g, const V& a, const V& b) {
-    return g * b * apply<Power>(a, b - 1 + (a == 0) * (b == 0));
+    return g * b * apply<Power>(a, b - 1 + V(a == 0) * V(b == 0));
   }
   template <class V> static V right(const V& g, const V& a, const V& b) {
     return g * apply<Power>(a, b) * apply<Log>(a + (a == 0));

@@ -133,16 +133,14 @@ class Direct {
     };
 
     const int64_t tasks = image_parts * row_parts * tasks_per_region;
-    parallel_for(tasks, cost / tasks, [&](int64_t begin, int64_t end) {
+    parallel_tasks(tasks, cost / tasks, [&](int64_t task) {
       const Scratch<Segment> segments(shape_.window.taps());
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t index = task / tasks_per_region;
-        const Region region{part(shape_.batch, image_parts, index / row_parts),
-                            part(rows_.targets, row_parts, index % row_parts)};
-        depthwise ? run_depthwise(region, segments.data())
-                  : run_block(region, task / blocks % groups, task % blocks * blocking_.width,
-                              segments.data());
-      }
+      const int64_t index = task / tasks_per_region;
+      const Region region{part(shape_.batch, image_parts, index / row_parts),
+                          part(rows_.targets, row_parts, index % row_parts)};
+      depthwise ? run_depthwise(region, segments.data())
+                : run_block(region, task / blocks % groups, task % blocks * blocking_.width,
+                            segments.data());
     });
   }
 

@@ -41,6 +41,10 @@ class Cursor {
   int64_t step_ = kLanes<T>;
 };
 
+struct TakesHead {};
+template <class Function>
+constexpr bool takes_head = std::is_base_of_v<TakesHead, Function>;
+
 template <class T, class Function>
 __attribute__((flatten)) void element_loop(const Rows& rows) {
   T copies[2][kLanes<T>];
@@ -49,7 +53,12 @@ __attribute__((flatten)) void element_loop(const Rows& rows) {
     Cursor<T> a(rows.a, row, copies[0]), b(rows.b, row, copies[1]);
     T* out = static_cast<T*>(rows.out) + row * columns;
     for_each_vector<T>(columns, [&](int64_t i, auto count) {
-      store(out + i, Function::of(a.next(count), b.next(count)), count);
+      if constexpr (takes_head<Function>) {
+        const Lanes<T> head = load(static_cast<const T*>(rows.head) + row * columns + i, count);
+        store(out + i, Function::of(head, a.next(count), b.next(count)), count);
+      } else {
+        store(out + i, Function::of(a.next(count), b.next(count)), count);
+      }
     });
   }
 }

@@ -17,6 +17,7 @@ struct Rows {
   Operand a, b;
   void* out;  // may be exactly `a` or `b`
   int64_t rows, columns;
+  const void* head = nullptr;  // for a binary gradient; laid out like `out`
 };
 
 using ElementLoop = void (*)(const Rows&);
@@ -29,5 +30,7 @@ template <Isa, class T>
 ElementLoop unary_gradient_loop(int formula);
 template <Isa, class T>
 ElementLoop binary_loop(int formula);
+template <Isa, class T>
+ElementLoop binary_gradient_loop(int formula, bool of_right);
 
 }  // namespace mxl

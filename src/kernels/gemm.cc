@@ -61,7 +61,8 @@ void serial_gemm(const Gemm<T>& p) {
   // With few rows, fetching b dominates. Whole packed panels lie in a row, and can be prefetched.
   const bool prefetches = p.packed_b && p.m > kTileRows && p.m <= 256 && p.k > 0;
   const int64_t panels = kBlockBytes / ((prefetches ? p.k : depth) * kPanelWidth<T> * sizeof(T));
-  const int64_t width = std::max<int64_t>(1, panels) * kPanelWidth<T>;
+  const int64_t column_blocks = ceil_div(p.n, std::max<int64_t>(1, panels) * kPanelWidth<T>);
+  const int64_t width = round_up(ceil_div(p.n, column_blocks), kPanelWidth<T>);
   // A long stride between the elements of a row would thrash the cache.
   const bool transposes_a = p.a.column_stride > 128 && p.n > 2 * kPanelWidth<T>;
   const int64_t rows_at_once = transposes_a ? kRowsTransposedAtOnce : p.m;
@@ -73,7 +74,7 @@ void serial_gemm(const Gemm<T>& p) {
   for (int64_t column = 0; column < p.n; column += width) {
     strip.columns = std::min(width, p.n - column);
     strip.c = p.c + column;
-    if (prefetches) strip.prefetch_block(p.packed_b + (column + width) * p.k, p.m);
+    if (prefetches) strip.prefetch_block(p.packed_b + (column + strip.columns) * p.k, p.m);
     const Epilogue<T> epilogue = p.epilogue.from(column, column);
     for (int64_t block = 0; block < depth_blocks; ++block) {
       const int64_t first = block * depth;
@@ -127,15 +128,21 @@ void gemm(const Gemm<T>& p) {
   const double b_cost = p.packed_b ? 4 : 16, a_cost = p.a.column_stride == 1 ? 4 : 16;
   const double by_rows = (ceil_div(strips, threads) * kTileRows + b_cost) * p.n;
   const double by_columns = (ceil_div(panels, threads) * kPanelWidth<T> + a_cost) * p.m;
-  if (by_rows < by_columns) {
-    parallel_for(strips, cost / strips, [&](int64_t begin, int64_t end) {
-      serial_gemm(part_of(p, begin * kTileRows, end * kTileRows, 0, p.n));
-    });
-  } else {
-    parallel_for(panels, cost / panels, [&](int64_t begin, int64_t end) {
-      serial_gemm(part_of(p, 0, p.m, begin * kPanelWidth<T>, end * kPanelWidth<T>));
-    });
-  }
+  const bool splits_rows = by_rows < by_columns;
+
+  // A few tasks for each thread even out their speeds, as long as each repays what it reads again.
+  const int64_t units = splits_rows ? strips : panels;
+  const int64_t fewest_units = splits_rows              ? (p.packed_b ? 8 : 64)
+                               : p.a.column_stride == 1 ? 2
+                                                        : 16;
+  const int64_t rounds =
+      std::min<double>({8, 1.0 * units / fewest_units / threads, cost / threads / 2e5});
+  const int64_t tasks = std::min(units, threads * std::max<int64_t>(1, rounds));
+  parallel_tasks(tasks, cost / tasks, [&](int64_t task) {
+    const int64_t begin = units * task / tasks, end = units * (task + 1) / tasks;
+    serial_gemm(splits_rows ? part_of(p, begin * kTileRows, end * kTileRows, 0, p.n)
+                            : part_of(p, 0, p.m, begin * kPanelWidth<T>, end * kPanelWidth<T>));
+  });
 }
 MXL_BUILD_FLOAT_KERNELS(gemm);
 

@@ -89,7 +89,7 @@ constexpr double kWholeThread = 1e9;
 
 // Steps take microseconds, which is far less than sleeping and waking would.
 inline void spin_until(const std::atomic<int64_t>& counter, int64_t value) {
-  constexpr int kPatience = 1 << 15;
+  constexpr int kPatience = 1 << 12;
   for (int64_t tries = 0; counter.load(std::memory_order_acquire) < value; ++tries) {
     if (tries > kPatience) sched_yield();  // the thread that is awaited may need this core
   }

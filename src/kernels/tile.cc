@@ -28,20 +28,36 @@ MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, 
   MXL_UNROLL for (int r = 0; r < rows; ++r) a[r] = strip.a[r];
   uintptr_t prefetch = strip.prefetch;
   const int64_t prefetch_step = strip.prefetch_step;
+  const auto add_row = [&](const T* b, int64_t k) __attribute__((always_inline)) {
+    Lanes<T> row[vectors];
+    MXL_UNROLL for (int v = 0; v < vectors; ++v) {
+      row[v] = load(b + v / kTileVectors * panel_size + v % kTileVectors * kLanes<T>);
+    }
+    MXL_UNROLL for (int r = 0; r < rows; ++r) {
+      const Lanes<T> factor = a[r][k];
+      MXL_UNROLL for (int v = 0; v < vectors; ++v) sums.at[r][v] += factor * row[v];
+    }
+  };
+  // The loop's own instructions compete with the arithmetic, so the hottest tiles are unrolled.
+  constexpr bool unrolls = std::is_same_v<T, float> && rows > 3 && vectors == kTileVectors;
+  constexpr int kRowsPerPrefetch = kVectorBytes == 64 ? 1 : 2;
+  const int64_t unrolled = unrolls && step == 1 ? strip.depth / 4 * 4 : 0;
   for (int64_t s = 0; s < strip.num_segments; ++s) {
     int64_t k = strip.segments[s].a_offset;
     const T* b = panel + strip.segments[s].b_row * width;
-    for (const T* end = b + strip.depth * width; b != end; b += width, k += step) {
-      Lanes<T> row[vectors];
-      MXL_UNROLL for (int v = 0; v < vectors; ++v) {
-        row[v] = load(b + v / kTileVectors * panel_size + v % kTileVectors * kLanes<T>);
+    const T* const end = b + strip.depth * width;
+    for (const T* last = b + unrolled * width; b != last; b += 4 * width, k += 4) {
+      asm("" : "+r"(k));  // one index serves all rows; the compiler would step a pointer for each
+      MXL_UNROLL for (int i = 0; i < 4; ++i) {
+        add_row(b + i * width, k + i);
+        if (i % kRowsPerPrefetch != 0) continue;
+        __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+        prefetch += prefetch_step * kRowsPerPrefetch;
       }
-      MXL_UNROLL for (int r = 0; r < rows; ++r) {
-        const Lanes<T> factor = a[r][k];
-        MXL_UNROLL for (int v = 0; v < vectors; ++v) sums.at[r][v] += factor * row[v];
-      }
-      __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
-      prefetch += prefetch_step;
+    }
+    for (; b != end; b += width, k += step) {
+      asm("" : "+r"(k));
+      add_row(b, k);
     }
   }
   strip.prefetch = prefetch;

@@ -68,6 +68,13 @@ template <Isa, class T>
 void transpose(const T* source, int64_t source_stride, T* target, int64_t target_stride,
                int64_t rows, int64_t columns) {
   constexpr int64_t height = kLanes<T>, width = kPiece<T>, kBand = 64;
+  if (rows == 3 && target_stride == 3) {  // the channels of a colour image
+#pragma omp simd
+    for (int64_t c = 0; c < columns; ++c) {
+      MXL_UNROLL for (int r = 0; r < 3; ++r) target[c * 3 + r] = source[r * source_stride + c];
+    }
+    return;
+  }
   if (rows < height || columns < width) {
     for (int64_t r = 0; r < rows; ++r) {
       for (int64_t c = 0; c < columns; ++c) {

@@ -82,23 +82,22 @@ class Convolver {
         for (int64_t t = begin; t < end; ++t)
           transform_input(t, &inputs[t * padded_channels_], plane_size(tiles_));
       });
-      parallel_for(panels, cost / panels, [&](int64_t begin, int64_t end) {
-        multiply({0, tiles_}, inputs.data(), {begin, end});
+      parallel_tasks(panels, cost / panels, [&](int64_t panel) {
+        multiply({0, tiles_}, inputs.data(), {panel, panel + 1});
       });
       return is_finite_;
     }
     const int64_t blocks = round_up(ceil_div(tiles_, at_once), threads);
     const int64_t strips = ceil_div(tiles_, kTileRows);
-    parallel_for(blocks, cost / blocks, [&](int64_t begin, int64_t end) {
+    parallel_tasks(blocks, cost / blocks, [&](int64_t block) {
+      const Range tiles{strips * block / blocks * kTileRows,
+                        std::min(tiles_, strips * (block + 1) / blocks * kTileRows)};
+      if (tiles.size() == 0) return;
       const Scratch<float> inputs(points * plane_size(at_once));
-      for (int64_t block = begin; block < end; ++block) {
-        const Range tiles{strips * block / blocks * kTileRows,
-                          std::min(tiles_, strips * (block + 1) / blocks * kTileRows)};
-        for (int64_t t = 0; t < tiles.size(); ++t) {
-          transform_input(tiles.begin + t, &inputs[t * padded_channels_], plane_size(tiles.size()));
-        }
-        if (tiles.size() > 0) multiply(tiles, inputs.data(), {0, panels});
+      for (int64_t t = 0; t < tiles.size(); ++t) {
+        transform_input(tiles.begin + t, &inputs[t * padded_channels_], plane_size(tiles.size()));
       }
+      multiply(tiles, inputs.data(), {0, panels});
     });
     return is_finite_;
   }

@@ -26,6 +26,21 @@ struct BinaryFormula {
         working, [&](auto zero) { return MXL_KERNEL(binary_loop, decltype(zero))(position); });
     map_elements(loop, working, a, b, out);
   }
+
+  // One pass in float32; otherwise, and for a single product, the formula's own operators.
+  Array gradient(bool of_right, Backward& backward, const Array& a, const Array& b) const {
+    const Array& head = backward.head();
+    const bool is_product =
+        position == formula::position<formula::Multiply>(formula::BinaryFormulas{});
+    if (reads != Reads::input || is_product || !a || !b || backward.is_recorded() ||
+        head.dtype() != DType::float32) {
+      return (of_right ? right : left)(head, a, b);
+    }
+    Array result = head.empty_like();
+    map_elements(MXL_KERNEL(binary_gradient_loop, float)(position, of_right), head.dtype(), a, b,
+                 result, &head);
+    return result;
+  }
 };
 
 template <class F>
@@ -68,8 +83,9 @@ struct Binary : Operator {
   }
 
   void gradient(Backward& b) const override {
-    if (b.wants(0)) b.give(0, formula.left(b.head(), b.in(0), b.in(1)));
-    if (b.wants(1)) b.give(1, formula.right(b.head(), b.in(0), b.in(1)));
+    for (int i : {0, 1}) {
+      if (b.wants(i)) b.give(i, formula.gradient(i == 1, b, b.in(0), b.in(1)));
+    }
   }
 };
 
@@ -117,8 +133,8 @@ struct WithScalar : Operator {
 
   void gradient(Backward& b) const override {
     const Array number = Array::full({1}, b.in().dtype(), scalar, b.device);
-    b.give(0, reversed ? formula.right(b.head(), number, b.in())
-                       : formula.left(b.head(), b.in(), number));
+    b.give(0,
+           formula.gradient(reversed, b, reversed ? number : b.in(), reversed ? b.in() : number));
   }
 };
 

@@ -36,17 +36,18 @@ void run_converted(const Job& job, const Rows& rows) {
   }
 }
 
-void run(const Job& job, const Rows& rows) {
-  job.is_native() ? job.loop(rows) : run_converted(job, rows);
-}
-
 }  // namespace
 
 void map_elements(ElementLoop loop, DType working, const Operand& a, const Operand& b,
-                  const Array& out) {
+                  const Array& out, const Array* head) {
   const Job job{loop, working, a.dtype, b.dtype, out.dtype()};
   const int64_t size = out.size();
   std::byte* target = out.mutable_data();
+  const auto run_at = [&](int64_t offset, Rows rows) {
+    rows.out = target + offset * item_size(job.out);
+    if (head) rows.head = head->data() + offset * item_size(job.out);
+    job.is_native() ? job.loop(rows) : run_converted(job, rows);
+  };
   const auto is_whole = [&](const Operand& x) { return !x.shape || x.shape->elements() == size; };
 
   if (is_whole(a) && is_whole(b)) {
@@ -54,7 +55,7 @@ void map_elements(ElementLoop loop, DType working, const Operand& a, const Opera
       const auto from = [&](const Operand& x) {
         return Rows::Operand{x.data + (x.shape ? begin * item_size(x.dtype) : 0), 0, !x.shape};
       };
-      run(job, {from(a), from(b), target + begin * item_size(job.out), 1, end - begin});
+      run_at(begin, {from(a), from(b), nullptr, 1, end - begin});
     };
     return size < 1024 ? stretch(0, size) : parallel_for(size, kCost, stretch);
   }
@@ -67,8 +68,8 @@ void map_elements(ElementLoop loop, DType working, const Operand& a, const Opera
       return Rows::Operand{x.data + at.offset * item_size(x.dtype), at.row_stride,
                            at.column_stride == 0};
     };
-    run(job, {from(a, patch.operands[0]), from(b, patch.operands[1]),
-              target + patch.operands[2].offset * item_size(job.out), patch.rows, patch.columns});
+    run_at(patch.operands[2].offset, {from(a, patch.operands[0]), from(b, patch.operands[1]),
+                                      nullptr, patch.rows, patch.columns});
   };
   for_each_patch(out.shape(), {layout(a), layout(b), Layout::contiguous(out.shape())}, kCost,
                  run_patch);

@@ -24,9 +24,9 @@ inline DType formula_dtype(bool exact_on_integers, DType dtype) {
 }
 
 // out = loop(a, b), broadcasting. The loop works in `working`, and anything of another dtype is
-// converted in small pieces.
+// converted in small pieces. With a `head`, all must have that dtype.
 void map_elements(ElementLoop loop, DType working, const Operand& a, const Operand& b,
-                  const Array& out);
+                  const Array& out, const Array* head = nullptr);
 
 // By position in UnaryFormulas and BinaryFormulas.
 const Operator& unary_operator(int formula);

@@ -112,8 +112,10 @@ const bool registered[] = {
 
 void for_each_product(int64_t batch, double cost, FunctionRef<void(int64_t)> product) {
   const int64_t shared = batch % max_threads();
-  parallel_for(batch - shared, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) product(i);
+  const int64_t run =
+      std::max(1.0, 3e4 / (cost + 1));  // small products are handed out several at a time
+  parallel_tasks(ceil_div(batch - shared, run), cost * run, [&](int64_t task) {
+    for (int64_t i = task * run; i < std::min(batch - shared, (task + 1) * run); ++i) product(i);
   });
   for (int64_t i = batch - shared; i < batch; ++i) product(i);
 }

@@ -45,10 +45,22 @@ void parallel_for(int64_t count, double cost, FunctionRef<void(int64_t, int64_t)
   if (failure) std::rethrow_exception(failure);
 }
 
+// Each thread starts on a range of its own, as in parallel_for, which keeps neighbouring items in
+// one cache. One that finishes early helps the others, since cores seldom run equally fast.
 void parallel_tasks(int64_t count, double cost, FunctionRef<void(int64_t)> body) {
-  std::atomic<int64_t> next{0};
-  parallel_for(count, cost, [&](int64_t, int64_t) {
-    for (int64_t item = next++; item < count; item = next++) body(item);
+  constexpr int kMostRanges = 32;
+  struct alignas(64) Range {
+    std::atomic<int64_t> next;
+  } ranges[kMostRanges];
+  const int threads = static_cast<int>(std::min<int64_t>(count, threads_for(count * cost)));
+  const int used = std::min(threads, kMostRanges);
+  for (int i = 0; i < used; ++i) ranges[i].next.store(count * i / used, std::memory_order_relaxed);
+  parallel_for(threads, kCostPerThread, [&](int64_t member, int64_t) {
+    for (int i = 0; i < used; ++i) {
+      const int range = (member + i) % used;
+      const int64_t end = count * (range + 1) / used;
+      for (int64_t item; (item = ranges[range].next++) < end;) body(item);
+    }
   });
 }
 
