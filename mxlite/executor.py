@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from .symbol import Symbol
     from .symbol.inference import Inferred
 
+# How the names of operators begin that draw random numbers, run users' code or hold other graphs.
+_UNREPEATABLE = (
+    *("_random", "_sample", "_shuffle", "_image_random"),
+    *("Custom", "_foreach", "_while_loop", "_cond"),
+)
+
 
 class Executor:
     """Runs a graph forward and backward on the arrays that it was bound to.
@@ -94,6 +100,14 @@ class Executor:
 
     # ---- Running ----
 
+    @cached_property
+    def _prediction_repeats(self) -> bool:
+        """Whether running a prediction again gives the same values, and has no effects."""
+        return not any(
+            node["op"].startswith(_UNREPEATABLE) or node["attrs"].get("mode") == "always"
+            for node in self._symbol._graph()["nodes"]
+        )
+
     def _run(self, is_train: bool, records: bool) -> list[NDArray]:
         self._recorded = None  # frees the last pass's values first
         op = self._monitored.op if self._monitored else self._op
@@ -113,7 +127,8 @@ class Executor:
                 return self.forward(is_train, **kwargs)
         if kwargs:
             _copy_all(_matched(kwargs, self.arg_dict))
-        results = self._run(bool(is_train), bool(is_train) and self._has_variables)
+        records = self._has_variables and (bool(is_train) or not self._prediction_repeats)
+        results = self._run(bool(is_train), records)
         self._has_run = True
         for i, result in enumerate(results):
             if i < len(self.outputs) and self.outputs[i].shape == result.shape:
@@ -128,7 +143,7 @@ class Executor:
             raise MXNetError("backward needs a forward pass first")
         if not self._has_variables:
             return
-        # A pass in prediction mode is not recorded, as it is seldom differentiated.
+        # A pass in prediction mode is seldom differentiated, so it is run again if it can be.
         results = self._recorded or self._run(is_train=False, records=True)
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads[name] for name in self._symbol.list_outputs()]

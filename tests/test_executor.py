@@ -147,3 +147,11 @@ def test_a_monitor_sees_the_values_inside(monitor_all):
 def test_debug_str_counts_the_bound_memory():
     bound = sym.relu(x).simple_bind(mx.cpu(), x=(1 << 18,))
     assert bound.debug_str().endswith("Total 3 MB allocated\n")
+
+
+def test_backward_after_a_prediction_uses_its_random_numbers():
+    symbol = mx.sym.var("x") * mx.sym.random.uniform(shape=(5,))
+    executor = symbol.simple_bind(mx.cpu(), x=(5,))
+    [y] = executor.forward(is_train=False, x=nd.ones((5,)))
+    executor.backward()
+    assert_array_equal(executor.grad_dict["x"].asnumpy(), y.asnumpy())

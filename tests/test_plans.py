@@ -154,3 +154,17 @@ def test_an_error_names_its_node():
     op = nd.CachedOp(mx.sym.dot(mx.sym.var("a"), mx.sym.var("b"), name="scores"))
     with pytest.raises(ValueError, match=r"dot: the inner sizes differ.*'scores'"):
         op(nd.ones((2, 3)), nd.ones((2, 3)))
+
+
+def test_an_input_that_is_passed_through_is_not_tracked_outside_recording():
+    op = nd.CachedOp(mx.sym.Dropout(mx.sym.var("x"), p=0.5))
+    x = nd.ones((1,))
+    x.attach_grad()
+    assert op(x).grad is None
+    with autograd.record():
+        h = x * 2
+        with autograd.pause():
+            constant = op(h)
+        y = h * constant
+    y.backward()
+    assert x.grad.asscalar() == 4

@@ -50,13 +50,14 @@ def _file_form(graph: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _without_amp_casts(graph: dict[str, Any]) -> dict[str, Any]:
+    """A cast that gives one of the graph's outputs stays."""
+
     def bypassed(edge: list[int]) -> list[int]:
         source = graph["nodes"][edge[0]]
         return source["inputs"][edge[1]] if source["op"] in _AMP_CASTS else edge
 
     for node in graph["nodes"]:
         node["inputs"] = list(map(bypassed, node["inputs"]))
-    graph["heads"] = list(map(bypassed, graph["heads"]))
     return nodes.build(graph)._graph()
 
 

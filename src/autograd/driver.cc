@@ -16,6 +16,11 @@ struct KernelGradient : Operator {
   }
 };
 
+bool same_but_for_ones(Shape a, Shape b) {
+  return std::equal(a.begin(), std::remove(a.begin(), a.end(), 1), b.begin(),
+                    std::remove(b.begin(), b.end(), 1));
+}
+
 void add_into(Array& total, const Array& term) {
   constexpr int add = formula::position<formula::Add>(formula::BinaryFormulas{});
   invoke_into(binary_operator(add), {total, term}, {&total});
@@ -114,11 +119,17 @@ class Pass {
   }
 
   void seed(const Array& head, const Array& gradient) {
-    require(!gradient || gradient.shape() == head.shape(), "the gradient of a head of shape ",
+    Array& total = find(tape_node(head))->gradients[head.origin.output];
+    if (!gradient)
+      return accumulate(total, Array::full(head.shape(), head.dtype(), 1, head.device()));
+    require(same_but_for_ones(gradient.shape(), head.shape()), "the gradient of a head of shape ",
             head.shape(), " cannot have the shape ", gradient.shape());
-    accumulate(find(tape_node(head))->gradients[head.origin.output],
-               gradient ? cast(gradient, head.dtype())
-                        : Array::full(head.shape(), head.dtype(), 1, head.device()));
+    // It may be passed on unchanged, so it must not be one of the arrays that will be written.
+    const bool is_written = std::any_of(order_.begin(), order_.end(), [&](const Visit* visit) {
+      return visit->node->grad && visit->node->grad->overlaps(gradient);
+    });
+    const Array given = is_written && !heads_.create_graph ? gradient.clone() : gradient;
+    accumulate(total, reshape(cast(given, head.dtype()), head.shape()));
   }
 
   // The operator's view of its saved values and heads, in the dtypes that it computes in.

@@ -88,7 +88,7 @@ void separate(Arrays& out) {
   for (Array& y : out) {
     if (y.storage().has_one_user()) continue;
     Array copy = y.clone();
-    copy.origin = std::move(y.origin);
+    if (mode().recording) copy.origin = std::move(y.origin);
     y = std::move(copy);
   }
 }
@@ -183,7 +183,10 @@ void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
     if (!op.traits.dynamic) check_targets(out, targets);
     if (can_write_directly(op, in, targets)) {
       for (int i = 0; i < targets.size(); ++i) out[i] = targets[i]->detached();
-      return compute(op, in, out);
+      // The front end's lock is kept, so that updates from several threads are not lost.
+      op.compute(in, out);
+      for (const Array* target : targets) target->storage().finish_write();
+      return;
     }
     compute(op, in, out);
     check_targets(out, targets);
@@ -191,6 +194,7 @@ void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
     if (out.size() > 1) separate(out);  // writing one target must not change another result
     for (int i = 0; i < targets.size(); ++i) {
       targets[i]->assign(out[i]);
+      targets[i]->storage().finish_write();
       if (mode().recording) targets[i]->origin = std::move(out[i].origin);
     }
   });

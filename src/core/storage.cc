@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kMostInlineBytes = 512;  // these share one allocation with their Storage
 constexpr size_t kMostDerived = 256;
+// Room for each form of a convolution's weights, Winograd's fourfold one among them, and padding.
+constexpr size_t kMostDerivedShare = 12, kDerivedAllowance = 1 << 20;
 
 struct Derived {
   DerivedKey key;
@@ -136,7 +138,11 @@ std::shared_ptr<const Block> Storage::derived(const DerivedKey& key, FunctionRef
   const auto value = std::make_shared<const Block>(make());
   Lock lock;
   Derived* entry = dependents_->find(key);
-  if (entry && !entry->value) entry->value = value;
+  size_t kept = value->capacity();
+  for (const Derived& other : dependents_->derived)
+    kept += other.value ? other.value->capacity() : 0;
+  if (entry && !entry->value && kept <= kMostDerivedShare * bytes_ + kDerivedAllowance)
+    entry->value = value;
   return value;
 }
 

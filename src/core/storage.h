@@ -57,6 +57,8 @@ class Storage final : public RefCounted {
     if (has_dependents_.load(std::memory_order_acquire)) release_dependents();
     return data_;
   }
+  // After a long write: drops what a reader on another thread derived from half-written values.
+  void finish_write() { mutable_data(); }
   // For memory that outside code can write at any time: nothing relies on its values from now on.
   std::byte* expose();
 
@@ -68,7 +70,8 @@ class Storage final : public RefCounted {
   std::shared_ptr<Snapshot> snapshot();
 
   // Null the first time that it is asked for these values, since they may never be used again.
-  // From the second time on, the result of `make`, which is kept until the next write.
+  // From the second time on, the result of `make`, which is kept until the next write, as long as
+  // all that is kept stays within a few times the storage's own size.
   std::shared_ptr<const Block> derived(const DerivedKey& key, FunctionRef<Block()> make);
 
  private:

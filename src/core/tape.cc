@@ -12,9 +12,17 @@ std::atomic<uint64_t> next_serial{0};
 Saved::Saved(const Array& array, bool keeps_values)
     : type(array.type()), device(array.device()), byte_offset(array.byte_offset()) {
   if (!keeps_values) return;
-  // The gate does not know of a snapshot made here, and so never swaps in a copy.
-  values = mode().reads_live ? std::make_shared<Snapshot>(Ref<Storage>::share(&array.storage()))
-                             : array.storage().snapshot();
+  Storage& storage = array.storage();
+  if (mode().reads_live) {
+    // The gate does not know of a snapshot made here, and so never swaps in a copy.
+    values = std::make_shared<Snapshot>(Ref<Storage>::share(&storage));
+  } else if (array.bytes() < storage.bytes() / 4) {
+    // Each write to a buffer would copy all of it for the sake of this small part.
+    values = std::make_shared<Snapshot>(Ref<Storage>::share(&array.clone().storage()));
+    byte_offset = 0;
+  } else {
+    values = storage.snapshot();
+  }
 }
 
 Array Saved::restore() const {

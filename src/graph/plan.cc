@@ -144,6 +144,7 @@ void Plan::run(const Inputs& in, Arrays& out) const {
   }
   for (int i = 0; i < out.size(); ++i) {
     out[i] = frame[graph_.outputs[i]];
+    if (slots_[graph_.outputs[i]] < 0) out[i] = call("_copy", {out[i]});  // not the variable itself
     // What the graph makes from nothing is on cpu(0), but its results go where its inputs are.
     if (in.size() == 0 || out[i].device() == in[0].device()) continue;
     out[i] = call("_copyto", {out[i]}, {{"ctx", to_text(in[0].device()).c_str()}});

@@ -190,6 +190,7 @@ void write_selection(Array& target, const Selection& selection, const Array& val
     const Array source = values.converted(target.dtype());
     paste(source.overlaps(target) ? source.clone() : source, selection, target);
   }
+  target.storage().finish_write();
 }
 
 }  // namespace mxl

@@ -23,6 +23,7 @@ class Block {
     if (base_) release();
   }
 
+  size_t capacity() const { return capacity_; }
   void* data() const {
     return reinterpret_cast<void*>((reinterpret_cast<uintptr_t>(base_) + kAlignment - 1) &
                                    ~(kAlignment - 1));
