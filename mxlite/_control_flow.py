@@ -1,28 +1,20 @@
-"""What control flow on arrays and on symbols have in common: nested lists of operands."""
+"""What control flow on arrays and on symbols have in common."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
+from ._nesting import leaves
 from .base import MXAssertionError, MXValueError
 
 
-def leaves(nested: Any, kind: type, what: str) -> list[Any]:
-    if isinstance(nested, (list, tuple)):
-        return [leaf for item in nested for leaf in leaves(item, kind, what)]
-    if not isinstance(nested, kind):
-        found = type(nested).__name__
-        raise MXAssertionError(f"{what} must be {kind.__name__}s or lists of them, not {found}")
-    return [nested]
-
-
-def shaped_like(pattern: Any, items: Iterable[Any]) -> Any:
-    """The items in lists that are nested as `pattern` is."""
-    remaining = iter(items)
-    if isinstance(pattern, (list, tuple)):
-        return [shaped_like(part, remaining) for part in pattern]
-    return next(remaining)
+def operands(nested: Any, kind: type, what: str) -> list[Any]:
+    found = leaves(nested)
+    for leaf in found:
+        if not isinstance(leaf, kind):
+            wrong = type(leaf).__name__
+            raise MXAssertionError(f"{what} must be {kind.__name__}s or lists of them, not {wrong}")
+    return found
 
 
 def step_results(results: Any, what: str) -> tuple[Any, Any]:

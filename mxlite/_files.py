@@ -1,4 +1,4 @@
-"""Saving without ever leaving half a file."""
+"""Saving without ever leaving half a file, and opening what was saved."""
 
 from __future__ import annotations
 
@@ -7,7 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+from .base import MXFileNotFoundError
+
 Path = str | os.PathLike[str]
+
+
+def open_saved(path: Path) -> BinaryIO:
+    """Programs look for a checkpoint by catching an MXNetError."""
+    try:
+        return open(path, "rb")
+    except FileNotFoundError as error:
+        raise MXFileNotFoundError(error.errno, error.strerror, error.filename) from None
 
 
 @contextmanager

@@ -38,6 +38,10 @@ class MXMemoryError(MXNetError, MemoryError):
     """An array is too large for the memory."""
 
 
+class MXFileNotFoundError(MXNetError, FileNotFoundError):
+    """There is no file to load arrays or a graph from."""
+
+
 class UnsupportedError(MXNetError, NotImplementedError):
     """The program uses a part of MXNet that mxlite does not have."""
 
@@ -96,6 +100,10 @@ def c_str(string: str) -> ctypes.c_char_p:
 
 def c_array(ctype: Any, values: Sequence[Any]) -> Any:
     return (ctype * len(values))(*values)
+
+
+def c_handle_array(objs: Sequence[Any]) -> Any:
+    return c_array(ctypes.c_void_p, [x.handle for x in objs])
 
 
 def c_str_array(strings: Sequence[str]) -> Any:

@@ -84,3 +84,9 @@ def test_a_logger_is_prepared_once(tmp_path):
     logger.handlers.pop().close()
     (line,) = (tmp_path / "log").read_text().splitlines()
     assert line.startswith("I") and line.endswith("] shown")
+
+
+def test_names_are_also_where_mxnet_defines_them():
+    assert mx.symbol.symbol.load_json is mx.sym.load_json
+    assert mx.io.io.CSVIter is mx.io.CSVIter
+    assert mx.gluon.block.Parameter is mx.gluon.Parameter

@@ -290,3 +290,55 @@ def test_a_slice_shares_its_layers():
     net = convnet()
     assert list(net[1:]) == [net[1], net[-1]]
     assert net[1:].prefix == net.prefix
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda F, x: x / len(x), lambda F, x: F.add_n(*x), lambda F, x: sum(row for row in x * 2)],
+)
+def test_counting_the_rows_of_a_traced_array_raises(function):
+    with pytest.raises(mx.MXNetError, match="cannot take the length"):
+        hybridized(function)(nd.ones((3, 2)))
+    assert len(sym.var("x")) == 1
+
+
+def test_several_outputs_can_be_counted_and_unpacked_in_a_trace():
+    def halves(F, x):
+        first, second = parts = F.split(x, num_outputs=2, axis=0)
+        return (first + second) / len(parts)
+
+    assert hybridized(halves)(nd.array([1, 5])).asscalar() == 3
+
+
+def test_a_block_that_counts_rows_still_infers_its_parameters():
+    class Mean(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.w = self.params.get("w", shape=(1, 0), init="ones", allow_deferred_init=True)
+
+        def hybrid_forward(self, F, x, w):
+            return F.FullyConnected(x, w, num_hidden=1, no_bias=True).sum() / len(x)
+
+    block = Mean()
+    block.initialize()
+    assert block(nd.ones((4, 3))).asscalar() == 3
+
+
+@pytest.mark.parametrize(
+    ("monitor_all", "roles"), [(False, ["output"]), (True, ["data", "weight", "bias", "output"])]
+)
+def test_an_operator_hook_sees_values_and_changes_no_result(monitor_all, roles):
+    net, x, seen = nn.Sequential(), nd.ones((1, 3)), []
+    net.add(nn.Dense(2, prefix="fc_"))
+    net.initialize()
+    net[0].hybridize()
+    expected = net(x).asnumpy()
+    net.register_op_hook(lambda *event: seen.append(event), monitor_all)
+    with autograd.record():
+        y = net(x)
+    y.backward()
+    names = [(f"fc_fwd_{role}".encode(), b"FullyConnected") for role in roles]
+    assert [event[:2] for event in seen] == names
+    assert_allclose(seen[-1][2].asnumpy(), expected, rtol=1e-6)
+    assert_allclose(y.asnumpy(), expected, rtol=1e-6)
+    assert_array_equal(net[0].weight.grad().asnumpy(), np.ones((2, 3)))

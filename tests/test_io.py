@@ -177,3 +177,15 @@ def test_mnist(tmp_path):
 def test_libsvm_is_unsupported():
     with pytest.raises(NotImplementedError, match="sparse"):
         mx.io.LibSVMIter(data_libsvm="x", data_shape=(1,), batch_size=1)
+
+
+def test_a_data_loader_serves_as_an_iterator():
+    dataset = mx.gluon.data.ArrayDataset(np.arange(1, 7).reshape(3, 2), np.arange(1, 4))
+    batches = mx.contrib.io.DataLoaderIter(mx.gluon.data.DataLoader(dataset, 2))
+    assert batches.provide_data[0][:2] == ("data", (2, 2))
+    for _ in range(2):
+        first, last = batches
+        assert (first.pad, last.pad, last.data[0].dtype) == (0, 1, np.float32)
+        assert_array_equal(last.data[0].asnumpy(), [[5, 6], [0, 0]])
+        assert_array_equal(last.label[0].asnumpy(), [3, 0])
+        batches.reset()

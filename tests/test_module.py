@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -298,3 +299,15 @@ def test_the_examples_train_and_then_predict(tmp_path):
     assert float(run("digits_module.py").split()[-1]) > 0.95
     readings = [line.split()[4] for line in run("predict_checkpoint.py").splitlines()]
     assert readings == list("01234")
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_states_that_mxnet_saved_from_several_contexts_reach_their_weights(tmp_path, by_name):
+    module = ready(mx.mod.Module(network(), context=[mx.cpu(0), mx.cpu(1)]))
+    names = module._param_names
+    numbered = {2 * i + k: nd.array([i]) for i in range(len(names)) for k in range(2)}
+    named = {name: nd.array([i]) for i, name in enumerate(names)}
+    (tmp_path / "states").write_bytes(pickle.dumps(named if by_name else numbered))
+    module.load_optimizer_states(tmp_path / "states")
+    loaded = {index: x.asscalar() for index, x in module._updater.states.items()}
+    assert loaded == {i: i for i in range(len(names))}

@@ -319,3 +319,15 @@ def test_kvstore_refuses_misuse():
             call(key, nd.ones(size))
     with pytest.raises(NotImplementedError, match="dist_sync"):
         mx.kv.create("dist_sync")
+
+
+@pytest.mark.parametrize(("name", "count"), [("adamw_update", 4), ("mp_adamw_update", 5)])
+def test_adamw_as_a_symbol_agrees_with_arrays(name, count):
+    def arrays():
+        return {f"x{i}": nd.array([i + 1, 2]) for i in range(count)}
+
+    step = getattr(mx.sym.contrib, name)(*map(mx.sym.var, arrays()), 0.5, 0.1, 1, wd=0.2, name="s")
+    expected = getattr(nd.contrib, name)(*arrays().values(), 0.5, 0.1, 1, wd=0.2)
+    assert step.name == "s"
+    result = nd.CachedOp(step)(*arrays().values())
+    assert result.asnumpy().tolist() == expected.asnumpy().tolist()

@@ -248,3 +248,14 @@ def test_random_graphs_survive_files_and_copies(seed):
     for twin in sym.load_json(graph.tojson()), copy.copy(graph), graph(x=x, y=y):
         assert twin.tojson() == graph.tojson()
         assert_allclose(value(twin, **inputs), sum(v for _, v in pool), atol=1e-5)
+
+
+def test_a_missing_file_is_an_mxnet_error_too(tmp_path):
+    with pytest.raises(MXNetError, match="absent") as caught:
+        sym.load(tmp_path / "absent")
+    assert isinstance(caught.value, FileNotFoundError)
+
+
+def test_a_variable_takes_only_text_as_attributes():
+    with pytest.raises(ValueError, match="must be a string"):
+        sym.var("x", attr={"size": 1})

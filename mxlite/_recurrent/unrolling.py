@@ -41,7 +41,7 @@ def format_sequence(
     if F is ndarray:
         length = _check_length(length, inputs.shape[in_axis])
         batch_size = inputs.shape[in_layout.index("N")]
-    elif len(inputs) != 1:
+    elif inputs._num_outputs != 1:
         raise MXAssertionError("a group of symbols cannot be unrolled over; make it a list")
     if merge is False:
         return _split(F, inputs, length, in_axis), axis, F, batch_size

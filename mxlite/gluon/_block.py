@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from .. import ndarray
 from .._files import Path, atomic_write
-from ..base import MXAssertionError, MXTypeError, UnsupportedError
+from ..base import MXAssertionError, MXTypeError
 from ..name import NameManager
 from . import _naming, _snapshot
 from ._parameter import _UNIFORM, Contexts, Parameter
@@ -253,11 +253,13 @@ class Block:
         handle.attach(self._forward_hooks, hook)
         return handle
 
-    def register_op_hook(self, callback: Any, monitor_all: bool = False) -> None:
-        raise UnsupportedError(
-            "hooks on the operators inside a graph are not supported; use register_forward_hook "
-            "before hybridize, or a SymbolBlock on get_internals()"
-        )
+    def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
+        """Call `callback(name, operator, array)` for every operator's outputs in hybridized blocks.
+
+        Both names are bytes, as in MXNet. With `monitor_all`, it also gets the operators' inputs.
+        """
+        for child in self._children.values():
+            child.register_op_hook(callback, monitor_all)
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """Hybridize the children."""

@@ -8,13 +8,15 @@ from typing import Any
 
 from .. import autograd, ndarray, symbol
 from .._files import Path
+from .._monitoring import HookedGraph
+from .._nesting import leaves, map_leaves
 from ..base import MXNetError, MXTypeError, MXValueError
 from ..context import Context
 from ..ndarray import NDArray
 from ..symbol import Symbol, tracing
 from . import _caching
 from ._block import Block, _left_to_subclasses
-from ._nesting import flatten, leaves, replace_arrays, signature
+from ._formats import flatten, signature
 from ._parameter import Parameter
 from ._parameter_dict import ParameterDict
 from ._tracing import Call, Trace
@@ -51,6 +53,7 @@ class HybridBlock(Block):
         self._cache, self._dependents = _caching.GraphCache(), _caching.Dependents()
         self._in_format: Any = None
         self._out_format: Any = None
+        self._op_hook: tuple[Callable[..., Any], bool] | None = None
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -98,6 +101,11 @@ class HybridBlock(Block):
         """Hybridize, and build the graph for these inputs. Every graph is optimized anyway."""
         self.hybridize(True, clear=clear, **kwargs)
         self._prepare_call((x, *args))
+
+    def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
+        super().register_op_hook(callback, monitor_all)
+        self._op_hook = callback, monitor_all
+        self._cache.calls.clear()
 
     def cast(self, dtype: Any) -> None:
         self._clear_cached_op()
@@ -158,7 +166,8 @@ class HybridBlock(Block):
         with _caching.lock:
             trace = self._cached_trace(args)
             self._finish_deferred_init(trace.params, args)
-            call = Call(trace, args, contexts[0])
+            hooked = HookedGraph(trace.output, *self._op_hook) if self._op_hook else None
+            call = Call(trace, args, contexts[0], hooked)
             if key and _are_plain(trace.params):
                 self._cache.calls[key] = call
         return call
@@ -174,8 +183,10 @@ class HybridBlock(Block):
     def _trace(self, args: Sequence[Any]) -> Trace:
         number = len(_arrays(args))
         inputs = [symbol.var(f"data{i}" if number > 1 else "data") for i in range(number)]
-        with tracing.standing_for_arrays():
-            result = self._forward_symbols(*replace_arrays(args, iter(inputs)))
+        unused = iter(inputs)
+        stand_ins = map_leaves(lambda x: next(unused) if isinstance(x, NDArray) else x, args)
+        with tracing.standing_for_arrays(will_run=self._active):
+            result = self._forward_symbols(*stand_ins)
         outputs, out_format = flatten(result, "outputs")
         output = symbol.Group([x for x in outputs if x is not None])
         return Trace(inputs, output, out_format, self._graph_params())

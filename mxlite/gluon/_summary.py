@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
+from .._nesting import leaves
 from ..base import MXAssertionError
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ._nesting import leaves
 from .parameter import Parameter
 
 if TYPE_CHECKING:

@@ -10,10 +10,11 @@ import numpy as np
 
 from .. import symbol
 from .._files import Path
+from .._nesting import leaves
 from ..base import MXAssertionError, MXValueError
 from ..symbol import Symbol, inference
+from ._formats import flatten, regroup_outputs
 from ._hybrid_block import HybridBlock, _arrays
-from ._nesting import flatten, leaves, regroup_outputs
 from ._parameter import Contexts
 from ._parameter_dict import ParameterDict
 from ._tracing import Trace
@@ -35,10 +36,10 @@ class SymbolBlock(HybridBlock):
             [inputs] if isinstance(inputs, Symbol) else inputs, "inputs"
         )
         results, self._out_format = flatten(outputs, "outputs")
-        self._inputs = list(symbol.Group([x for x in given if x is not None]))
+        self._inputs = symbol.Group([x for x in given if x is not None])._outputs()
         self._output = symbol.Group([x for x in results if x is not None])
         for x in self._inputs:
-            if len(x.get_internals()) != 1:
+            if x.get_internals()._num_outputs != 1:
                 raise MXAssertionError(f"the inputs must be variables, which {x.name} is not")
         self._add_parameters()
 
@@ -51,7 +52,7 @@ class SymbolBlock(HybridBlock):
         for name in graph.list_arguments() + states:
             if name in input_names or self._params._get_impl(name) is not None:
                 continue
-            variable = internals[positions[name]]
+            variable = internals._output(positions[name])
             param = self._params.get(
                 name,
                 grad_req="null" if name in states else "write",
@@ -81,7 +82,7 @@ class SymbolBlock(HybridBlock):
         return block
 
     def __repr__(self) -> str:
-        counts = f"{len(self._inputs)} -> {len(self._output)}"
+        counts = f"{len(self._inputs)} -> {self._output._num_outputs}"
         return f"{type(self).__name__}(\n{self._output} : {counts}\n)"
 
     def hybridize(self, *args: Any, **kwargs: Any) -> None:
@@ -117,7 +118,7 @@ class SymbolBlock(HybridBlock):
             raise MXValueError(f"the block takes the inputs {names}, but got {count}")
 
     def _forward_symbols(self, *args: Any) -> Any:
-        return regroup_outputs(self._compose(args), self._out_format)
+        return regroup_outputs(self._compose(args)._outputs(), self._out_format)
 
     def _trace(self, args: Sequence[Any]) -> Trace:
         self._check_count(len(_arrays(args)))

@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from .. import ndarray as nd
+from .._monitoring import HookedGraph
+from .._nesting import leaves
 from ..base import MXValueError
 from ..context import Context
 from ..symbol import Symbol, inference
-from ._nesting import leaves, regroup_outputs
+from ._formats import regroup_outputs
 from .parameter import Parameter
 
 _invoke = nd.invoke
@@ -61,12 +63,13 @@ class Trace:
 class Call:
     """A trace with the arrays of its parameters in place, so that only the inputs are left."""
 
-    __slots__ = ("_arguments", "_ctx", "_is_nested", "_op", "_out_format", "_slots", "_tail")
+    __slots__ = ("_arguments", "_hooked", "_is_nested", "_op", "_out_format", "_slots", "_tail")
 
-    def __init__(self, trace: Trace, args: Sequence[Any], ctx: Context) -> None:
-        self._op, self._out_format = trace.op, trace.out_format
-        # Inside a graph, arrays made from nothing are in cpu(0), and so is what follows from them.
-        self._ctx = ctx if ctx.device_id else None
+    def __init__(
+        self, trace: Trace, args: Sequence[Any], ctx: Context, hooked: HookedGraph | None
+    ) -> None:
+        self._op, self._hooked = hooked.op if hooked else trace.op, hooked
+        self._out_format = trace.out_format
         self._is_nested = any(isinstance(x, (list, tuple)) for x in args)
         positions = [i for i, x in enumerate(leaves(args)) if x is not None]
         sources = dict(zip(trace.input_names, positions, strict=True))
@@ -86,10 +89,10 @@ class Call:
             for slot, source in self._slots:
                 arguments[slot] = inputs[source]
             outputs = _invoke(self._op, arguments)
-        if self._out_format == 0 and self._ctx is None:
+        if self._out_format == 0 and self._hooked is None:
             return outputs
         if type(outputs) is not list:
             outputs = [outputs]
-        if self._ctx is not None:
-            outputs = [y.as_in_context(self._ctx) for y in outputs]
+        if self._hooked:
+            outputs = self._hooked.report(outputs)
         return regroup_outputs(outputs, self._out_format)

@@ -11,3 +11,6 @@ from .image_records import (
 from .io import DataBatch, DataDesc, DataIter, NDArrayIter, PrefetchingIter, ResizeIter
 
 ImageRecordIter_v1, ImageRecordUInt8Iter_v1 = ImageRecordIter, ImageRecordUInt8Iter
+
+# Programs also import the iterators over files from the submodule in which MXNet defines them.
+vars(io).update({name: x for name, x in globals().items() if "Iter" in name})

@@ -356,9 +356,12 @@ class Module(BaseModule):
         self._require(optimizer=True)
         self._updater._load(fname)
         self._optimizer = self._updater.optimizer
-        # With several contexts, MXNet saves them by name.
-        states = self._updater.states
-        self._updater.states = {self._indices.get(key, key): states[key] for key in states}
+        # With several contexts, MXNet saves them by name, or else once for each context.
+        states = {self._indices.get(key, key): x for key, x in self._updater.states.items()}
+        if any(isinstance(key, int) and key >= len(self._indices) for key in states):
+            copies = len(self._context)
+            states = {key // copies: x for key, x in states.items() if key % copies == 0}
+        self._updater.states = states
 
     # ---- Running ----
 

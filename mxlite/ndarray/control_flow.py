@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._control_flow import check_count, check_loop, leaves, shaped_like, spread, step_results
+from .._control_flow import check_count, check_loop, operands, spread, step_results
+from .._nesting import shaped_like
 from ..base import MXValueError
 from . import op
 from .creation import zeros
@@ -26,7 +27,7 @@ def _stacked(outputs: Sequence[Any], length: int) -> Any:
     """Each output along a new first axis, with zeros for the steps that were not taken."""
     if not outputs:
         return []
-    steps = [leaves(step, NDArray, "the outputs of a loop") for step in outputs]
+    steps = [operands(step, NDArray, "the outputs of a loop") for step in outputs]
     for step in steps:
         check_count(steps[0], step, "outputs")
     results = [op.stack(*column) for column in zip(*steps, strict=True)]
@@ -45,8 +46,8 @@ def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any, name: 
 
     Returns the stacked outputs and the last states. Each of these may be a nested list of arrays.
     """
-    sequences = leaves(data, NDArray, "the data of foreach")
-    leaves(init_states, NDArray, "the states of foreach")
+    sequences = operands(data, NDArray, "the data of foreach")
+    operands(init_states, NDArray, "the states of foreach")
     if len(lengths := {len(x) for x in sequences}) != 1:
         raise MXValueError(f"foreach needs data of one length, not {sorted(lengths)}")
     outputs, states = [], init_states
@@ -68,12 +69,12 @@ def while_loop(
     Returns the last `loop_vars`, after the outputs, which are stacked and padded with zeros to the
     length `max_iterations`, or are [] if no step was taken.
     """
-    variables = leaves(loop_vars, NDArray, "loop_vars")
+    variables = operands(loop_vars, NDArray, "loop_vars")
     most = check_loop(variables, max_iterations)
     outputs: list[Any] = []
     while len(outputs) < most and _holds(cond(*spread(loop_vars))):
         output, stepped = step_results(func(*spread(loop_vars)), "while_loop")
-        stepped = leaves(stepped, NDArray, "the new loop_vars")
+        stepped = operands(stepped, NDArray, "the new loop_vars")
         check_count(variables, stepped, "loop_vars")
         loop_vars = shaped_like(loop_vars, stepped)
         outputs.append(output)

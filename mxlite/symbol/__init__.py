@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from .._cached_op import CachedOp
-from . import _internal, contrib, image, linalg, op, random, sparse
+from . import _internal, arithmetic, contrib, creation, image, linalg, op, random, sparse, symbol
 from .arithmetic import *
 from .creation import *
 from .function import Custom, add_functions, invoke
@@ -12,6 +12,10 @@ from .serialization import load, load_json
 from .symbol import Group, Symbol, Variable, var
 
 add_functions(globals(), "")
+
+# Programs also import these from the submodule in which MXNet defines them.
+for _name in *arithmetic.__all__, *creation.__all__, "load", "load_json", "split_v2":
+    setattr(symbol, _name, globals()[_name])
 
 if TYPE_CHECKING:
 

@@ -12,8 +12,9 @@ from typing import Any
 
 from .. import _frontend, attribute
 from .. import name as names
-from .._control_flow import check_count, check_loop, leaves, shaped_like, spread, step_results
+from .._control_flow import check_count, check_loop, operands, spread, step_results
 from .._library import check, lib
+from .._nesting import map_leaves, shaped_like
 from ..base import MXAssertionError, MXValueError
 from . import nodes, op
 from .function import stored_attrs
@@ -26,13 +27,15 @@ _subgraph_numbers = count()
 
 def _split(nested: Any) -> Any:
     """A symbol with several outputs counts as a list, which is what arrays would give."""
-    if isinstance(nested, (list, tuple)) or (isinstance(nested, Symbol) and len(nested) > 1):
-        return [_split(item) for item in nested]
-    return nested
+
+    def split(x: Any) -> Any:
+        return x._outputs() if isinstance(x, Symbol) and x._num_outputs > 1 else x
+
+    return map_leaves(split, nested)
 
 
 def _symbols(nested: Any, what: str) -> list[Symbol]:
-    return leaves(_split(nested), Symbol, what)
+    return operands(_split(nested), Symbol, what)
 
 
 class _Subgraph:
@@ -56,7 +59,7 @@ class _Subgraph:
         graph, captured = c_void_p(), c_void_p()
         check(lib.mxl_symbol_cut(whole.handle, self._mark.handle, byref(graph), byref(captured)))
         self.graph = _frontend.symbol.wrap(graph.value or 0)
-        inputs = list(_frontend.symbol.wrap(captured.value)) if captured.value else []
+        inputs = _frontend.symbol.wrap(captured.value)._outputs() if captured.value else []
         positions = {x.name: i for i, x in enumerate(self.parameters)}
         self.slots = {positions[x.name]: i for i, x in enumerate(inputs) if x.name in positions}
         self.captured = {i: x for i, x in enumerate(inputs) if x.name not in positions}
@@ -79,9 +82,10 @@ class _Subgraph:
 
 def _apply(kind: str, parts: list[_Subgraph], inputs: list[Symbol], **attrs: Any) -> list[Symbol]:
     graphs = [part.graph for part in parts]
-    attrs |= {"num_args": len(parts) + len(inputs), "num_outputs": len(graphs[-1])}
+    attrs |= {"num_args": len(parts) + len(inputs), "num_outputs": graphs[-1]._num_outputs}
     attrs |= stored_attrs(attribute.scoped(None))
-    return list(nodes.control_flow(kind, names.current().get(None, kind), attrs, graphs, inputs))
+    name = names.current().get(None, kind)
+    return nodes.control_flow(kind, name, attrs, graphs, inputs)._outputs()
 
 
 def foreach(
@@ -168,5 +172,5 @@ def cond(
         part.finish(_symbols(patterns[-1], "the condition and the results of cond"))
         attrs[f"{role}_input_locs"] = part.locate(inputs)
         parts.append(part)
-    check_count(list(parts[1].graph), list(parts[2].graph), "outputs of the branches")
+    check_count(parts[1].graph._outputs(), parts[2].graph._outputs(), "outputs of the branches")
     return shaped_like(patterns[1], _apply("_cond", parts, inputs, **attrs))

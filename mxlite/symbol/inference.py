@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._arguments import DTYPES, dtype_code, extents
@@ -30,14 +31,14 @@ def infer_by_position(
 ) -> tuple[list[Inferred], list[Inferred]]:
     """What follows for the inputs and the outputs from each input's shape and dtype, or None."""
     inputs = (Type * len(given)).from_buffer_copy(_UNKNOWN * len(given))
-    outputs = (Type * len(symbol))()
+    outputs = (Type * symbol._num_outputs)()
     for i, (shape, dtype) in enumerate(given):
         if dtype is not None:
             inputs[i].dtype = dtype_code(dtype)
         if shape is not None:
             inputs[i].extents = [extent or -1 for extent in extents(shape)]
     check(lib.mxl_symbol_infer(symbol.handle, inputs, len(inputs), outputs, len(outputs)))
-    return _read(inputs), _read(outputs)
+    return [*map(_read, _TYPE.iter_unpack(inputs))], [*map(_read, _TYPE.iter_unpack(outputs))]
 
 
 def infer(
@@ -45,28 +46,24 @@ def infer(
 ) -> tuple[list[tuple[str, Inferred]], list[Inferred]]:
     """What follows for each of `symbol.list_inputs()`, and for each output."""
     names = symbol.list_inputs()
-    check_names(shapes.keys() | dtypes.keys(), names)
+    check_names({*shapes, *dtypes}, names)
     inputs, outputs = infer_by_position(symbol, [(shapes.get(x), dtypes.get(x)) for x in names])
     return list(zip(names, inputs, strict=True)), outputs
 
 
 def check_names(given: Iterable[str], inputs: Sequence[str]) -> None:
-    if unknown := set(given) - set(inputs):
+    if unknown := set(given).difference(inputs):
         raise MXValueError(
             f"the symbol has no input called {', '.join(sorted(unknown))}; "
             f"its inputs are {', '.join(inputs)}"
         )
 
 
-def _read(types: Any) -> list[Inferred]:
-    result = []
-    for fields in _TYPE.iter_unpack(types):
-        shape = fields[2 : 2 + fields[1]]
-        is_known = bool(shape) and -1 not in shape
-        if not is_known:
-            shape = tuple([max(extent, 0) for extent in shape])
-        result.append(Inferred(shape, _DTYPES_OR_NONE[fields[0]], is_known))
-    return result
+@lru_cache(maxsize=1024)  # most values of a graph share a few types
+def _read(fields: tuple[int, ...]) -> Inferred:
+    shape = fields[2 : 2 + fields[1]]
+    is_known = bool(shape) and -1 not in shape
+    return Inferred(tuple(max(extent, 0) for extent in shape), _DTYPES_OR_NONE[fields[0]], is_known)
 
 
 def complete_inputs(

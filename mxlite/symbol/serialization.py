@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from .._files import Path
+from .._files import Path, open_saved
 from .._records import find_record
 from ..base import MXNetError, MXValueError
 from . import nodes
@@ -63,7 +63,7 @@ def _without_amp_casts(graph: dict[str, Any]) -> dict[str, Any]:
 
 def load(fname: Path) -> Symbol:
     """Read a graph from a file."""
-    with open(fname, "rb") as file:
+    with open_saved(fname) as file:
         return _parse(file.read(), str(fname))
 
 

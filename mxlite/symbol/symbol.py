@@ -65,7 +65,7 @@ class Symbol(_frontend.symbol.SymbolBase):
     __sub__, __rsub__ = _slot("_Minus", "_MinusScalar"), _slot(None, "_RMinusScalar")
     __truediv__, __rtruediv__ = _slot("_Div", "_DivScalar"), _slot(None, "_RDivScalar")
     __mod__, __rmod__ = _slot("_Mod", "_ModScalar"), _slot(None, "_RModScalar")
-    __pow__, __rpow__ = _slot("_Power", "_PowerScalar"), _slot(None, "_rpower_scalar")
+    __pow__, __rpow__ = _slot("_Power", "_PowerScalar"), _slot(None, "_RPowerScalar")
     __lt__ = _slot("_lesser", "_lesser_scalar")
     __le__ = _slot("_lesser_equal", "_lesser_equal_scalar")
     __gt__ = _slot("_greater", "_greater_scalar")
@@ -119,8 +119,19 @@ class Symbol(_frontend.symbol.SymbolBase):
 
     # ---- Outputs ----
 
-    def __len__(self) -> int:
+    @property
+    def _num_outputs(self) -> int:
         return lib.mxl_symbol_num_outputs(self.handle)
+
+    def _outputs(self) -> list[Symbol]:
+        return [self._output(i) for i in range(self._num_outputs)]
+
+    def __len__(self) -> int:
+        """The number of outputs. But see `tracing`."""
+        count = self._num_outputs
+        if count == 1 and tracing.state.hides_lengths:
+            tracing.refuse_length(self)
+        return count
 
     def __iter__(self) -> Iterator[Symbol]:
         return map(self._output, range(len(self)))
@@ -130,7 +141,8 @@ class Symbol(_frontend.symbol.SymbolBase):
 
     def __getitem__(self, index: int | str | slice) -> Symbol:
         """One output, by position or name, or a slice of the outputs. But see `tracing`."""
-        if tracing.state.is_tracing and len(self) == 1 and not isinstance(index, str):
+        count = self._num_outputs
+        if count == 1 and tracing.state.is_tracing and not isinstance(index, str):
             return tracing.index_as_array(self, index)
         if isinstance(index, str):
             names = self.list_outputs()
@@ -138,12 +150,12 @@ class Symbol(_frontend.symbol.SymbolBase):
                 raise MXValueError(f"the symbol has {names.count(index)} outputs called {index!r}")
             index = names.index(index)
         if isinstance(index, slice):
-            return Group([self._output(i) for i in range(len(self))[index]])
+            return Group([self._output(i) for i in range(count)[index]])
         if not hasattr(index, "__index__"):
             refuse("the index of a Symbol", "an integer, a name or a slice", index)
-        if not -len(self) <= index < len(self):
-            raise MXIndexError(f"a symbol with {len(self)} outputs has no output {index}")
-        return self._output(int(index) % len(self))
+        if not -count <= index < count:
+            raise MXIndexError(f"a symbol with {count} outputs has no output {index}")
+        return self._output(int(index) % count)
 
     def get_internals(self) -> Symbol:
         """A group of every variable and every output inside the graph."""
@@ -224,7 +236,7 @@ class Symbol(_frontend.symbol.SymbolBase):
 
     def __repr__(self) -> str:
         if self.name is None:
-            return f"<Symbol group [{', '.join(x.name for x in self)}]>"
+            return f"<Symbol group [{', '.join(x.name for x in self._outputs())}]>"
         return f"<Symbol {self.name}>"
 
     def list_inputs(self) -> list[str]:
@@ -274,13 +286,19 @@ class Symbol(_frontend.symbol.SymbolBase):
         """What is known of the arguments, the outputs and the auxiliary states."""
         if args and kwargs:
             raise MXValueError("give the known values either by position or by name")
-        if args and len(args) > (count := len(self.list_arguments())):
-            raise MXValueError(f"the symbol has {count} arguments, not {len(args)}")
-        given = dict(zip(self.list_arguments(), args, strict=False)) if args else kwargs
-        inputs, outputs = inference.infer(self, *((given, {}) if field == "shape" else ({}, given)))
-        states = set(self.list_auxiliary_states())
-        arguments = [found for name, found in inputs if name not in states]
-        return [arguments, outputs, [found for name, found in inputs if name in states]]
+        if args:
+            names = self.list_arguments()
+            if len(args) > len(names):
+                raise MXValueError(f"the symbol has {len(names)} arguments, not {len(args)}")
+            kwargs = dict(zip(names, args, strict=False))
+        shapes, dtypes = (kwargs, {}) if field == "shape" else ({}, kwargs)
+        inputs, outputs = inference.infer(self, shapes, dtypes)
+        state_names = set(self.list_auxiliary_states())
+        arguments: list[inference.Inferred] = []
+        states: list[inference.Inferred] = []
+        for name, found in inputs:
+            (states if name in state_names else arguments).append(found)
+        return [arguments, outputs, states]
 
     def _infer_outputs(self, inputs: Sequence[Any]) -> list[inference.Inferred]:
         return inference.infer_by_position(self, [(x.shape, x.dtype) for x in inputs])[1]
@@ -288,11 +306,11 @@ class Symbol(_frontend.symbol.SymbolBase):
     _complete_inputs = inference.complete_inputs
 
     def _all_or_nothing(self, field: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        parts = self._infer(field, args, kwargs)
-        is_known = attrgetter("has_shape" if field == "shape" else field)
-        if all(is_known(x) for part in parts for x in part):
-            return tuple([getattr(x, field) for x in part] for part in parts)
-        named = zip(self.list_arguments(), parts[0], strict=True)
+        arguments, outputs, states = self._infer(field, args, kwargs)
+        value, is_known = attrgetter(field), attrgetter("has_shape" if field == "shape" else field)
+        if all(map(is_known, arguments + outputs + states)):
+            return [*map(value, arguments)], [*map(value, outputs)], [*map(value, states)]
+        named = zip(self.list_arguments(), arguments, strict=True)
         missing = ", ".join(name for name, x in named if not is_known(x)) or "the outputs"
         warnings.warn(f"cannot infer the {field}s of {missing}", stacklevel=3)
         return None, None, None
@@ -405,6 +423,8 @@ def var(
     if not isinstance(name, str):
         refuse("the name of a variable", "a string", name)
     check_dense(stype)
+    if attr:
+        attribute.check_texts(attr)
     for key in kwargs:
         if not (key.startswith("__") and key.endswith("__")):
             raise MXValueError(f"an extra attribute must be called __{key}__, not {key}")

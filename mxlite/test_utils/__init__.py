@@ -1,7 +1,10 @@
 """Helpers for tests: comparisons, random data, and checks of operators and samplers."""
 
 # Tests that say `from mxnet.test_utils import *` count on getting these names too.
+import logging
 import os
+import sys
+import time
 
 import numpy as np
 import numpy.random as rnd

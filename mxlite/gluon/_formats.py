@@ -1,43 +1,23 @@
-"""Nested lists of arrays or symbols, taken apart and put together again.
+"""The inputs and outputs of a block, taken apart and put together again.
 
 A format is 0 for a single value, -1 for None, n for a symbol with n outputs, or a list of formats.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+from .._nesting import SEQUENCES
 from ..base import MXValueError
 from ..ndarray import NDArray
 from ..symbol import Symbol
 
-_SEQUENCES = (list, tuple)
-
-
-def leaves(value: Any) -> list[Any]:
-    if not isinstance(value, _SEQUENCES):
-        return [value]
-    found = []
-    for item in value:
-        if type(item) is NDArray:
-            found.append(item)
-        else:
-            found += leaves(item)
-    return found
-
-
-def replace_arrays(value: Any, replacements: Iterator[Any]) -> Any:
-    """The same nesting, with the next replacement in the place of each array."""
-    if isinstance(value, _SEQUENCES):
-        return [replace_arrays(item, replacements) for item in value]
-    return next(replacements) if isinstance(value, NDArray) else value
-
 
 def signature(value: Any) -> Any:
     """A key for the nesting, with the device of each array and the type of anything else."""
-    if not isinstance(value, _SEQUENCES):
+    if not isinstance(value, SEQUENCES):
         return type(value)
     key = []
     for item in value:
@@ -47,7 +27,7 @@ def signature(value: Any) -> Any:
 
 def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:
     """The leaves and their format. `inout_str` says in an error what they are."""
-    if isinstance(args, _SEQUENCES):
+    if isinstance(args, SEQUENCES):
         parts = [flatten(item, inout_str) for item in args]
         return [leaf for part, _ in parts for leaf in part], [fmt for _, fmt in parts]
     if args is None:
@@ -57,7 +37,7 @@ def flatten(args: Any, inout_str: str) -> tuple[list[Any], Any]:
             f"the {inout_str} of a hybridized block must be arrays, symbols or None, or nested "
             f"lists of them, not {type(args).__name__}"
         )
-    return [args], len(args) if isinstance(args, Symbol) and len(args) > 1 else 0
+    return [args], args._num_outputs if isinstance(args, Symbol) and args._num_outputs > 1 else 0
 
 
 def regroup(args: Iterable[Any], fmt: Any) -> Any:
