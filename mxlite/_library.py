@@ -95,6 +95,7 @@ _PROTOTYPES = {
     "symbol_compose": "pppippip",
     "symbol_free": "p",
     "symbol_num_outputs": "p",
+    "symbol_name": "p",
     "symbol_output": "pip",
     "symbol_internals": "pp",
     "symbol_node_output": "pip",
@@ -111,7 +112,7 @@ _PROTOTYPES = {
 _C_TYPES = {"p": c_void_p, "i": c_int, "l": c_int64}
 for _name, _letters in _PROTOTYPES.items():
     getattr(lib, "mxl_" + _name).argtypes = [_C_TYPES[letter] for letter in _letters]
-lib.mxl_last_error.restype = c_char_p
+lib.mxl_last_error.restype = lib.mxl_symbol_name.restype = c_char_p
 
 _ERRORS = {
     1: base.MXNetError,

@@ -60,3 +60,16 @@ def test_a_head_gradient_may_be_a_gradient_array():
         y = 2 * a + b
     y.backward(a.grad.reshape((2,)))
     assert_array_equal(np.hstack([a.grad.asnumpy(), b.grad.asnumpy()]), [[2, 1], [2, 1]])
+
+
+def test_a_large_result_that_takes_over_out_is_seen_by_views_and_spares_the_tape():
+    identity, out = nd.eye(200), nd.ones((200, 200))
+    row, x = out[3], nd.ones((200, 200))
+    x.attach_grad()
+    gradient_row = x.grad[0]
+    with autograd.record():
+        y = x * out
+    nd.dot(identity * 5, identity, out=out)
+    y.backward()
+    assert_array_equal(row.asnumpy(), 5 * (np.arange(200) == 3))
+    assert_array_equal(gradient_row.asnumpy(), 1)

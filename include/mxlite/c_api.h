@@ -208,6 +208,8 @@ mxl_status mxl_symbol_from_tape(const mxl_array* array, mxl_symbol** result);
 mxl_status mxl_symbol_group(const mxl_symbol* const* symbols, int count, mxl_symbol** result);
 void mxl_symbol_free(mxl_symbol* symbol);
 int mxl_symbol_num_outputs(const mxl_symbol* symbol);
+/* The name of the node that makes all the outputs, else null. Valid while the symbol lives. */
+const char* mxl_symbol_name(const mxl_symbol* symbol);
 mxl_status mxl_symbol_output(const mxl_symbol* symbol, int index, mxl_symbol** result);
 /* An output, even a hidden one, of the node that makes the symbol's first. */
 mxl_status mxl_symbol_node_output(const mxl_symbol* symbol, int index, mxl_symbol** result);

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..ndarray import NDArray
 
 _array_class: Any = None
-set_mode = lib.mxl_autograd_set_mode
+set_mode: Callable[[int, int], int] = lib.mxl_autograd_set_mode
 
 
 def set_array_class(cls: type) -> None:

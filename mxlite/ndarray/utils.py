@@ -18,7 +18,7 @@ import numpy as np
 
 from .. import _frontend
 from .._arguments import DTYPES, dtype_code, refuse
-from .._files import Path, atomic_write
+from .._files import Path, atomic_write, open_saved
 from .._library import MAX_RANK, ArrayInfo, check, lib, new_handle
 from ..base import MXValueError, UnsupportedError
 
@@ -61,7 +61,7 @@ def save(fname: Path, data: Any) -> None:
 
 def load(fname: Path) -> Any:
     """Read a list of arrays, or a dict of them if they were saved with names."""
-    with open(fname, "rb") as file:
+    with open_saved(fname) as file:
         return _Reader(file if file.seekable() else io.BytesIO(file.read()), str(fname)).read_file()
 
 
@@ -76,7 +76,7 @@ def load_pickled(state: bytes) -> NDArray:
 
 
 class _Reader:
-    def __init__(self, file: io.BufferedIOBase, name: str) -> None:
+    def __init__(self, file: Any, name: str) -> None:
         self._file, self._name = file, name
         self._left = file.seek(0, io.SEEK_END)
         file.seek(0)

@@ -231,8 +231,8 @@ class Symbol(_frontend.symbol.SymbolBase):
     @property
     def name(self) -> Any:
         """The name of the last node; None for a group."""
-        head = self._head()
-        return head and head["name"]
+        name = lib.mxl_symbol_name(self.handle)
+        return None if name is None else name.decode()
 
     def __repr__(self) -> str:
         if self.name is None:

@@ -67,6 +67,11 @@ void mxl_symbol_free(mxl_symbol* symbol) { delete symbol; }
 
 int mxl_symbol_num_outputs(const mxl_symbol* symbol) { return symbol ? symbol->outputs.size() : 0; }
 
+const char* mxl_symbol_name(const mxl_symbol* symbol) {
+  const Node* head = symbol ? symbol->head() : nullptr;
+  return head ? head->name.c_str() : nullptr;
+}
+
 mxl_status mxl_symbol_output(const mxl_symbol* symbol, int index, mxl_symbol** result) {
   return guarded([&] {
     const int count = given(symbol).outputs.size();

@@ -227,9 +227,9 @@ void backward(const Heads& heads) {
   for (Pass::Visit* visit : pass.visits()) {
     if (!visit->is_target) continue;
     Array grad = *visit->node->grad;
-    const Array gradient = std::move(visit->gradients[0]);
+    Array gradient = std::move(visit->gradients[0]);
     if (visit->node->request == MXL_GRAD_WRITE) {
-      gradient ? grad.assign(gradient) : grad.fill(0);
+      gradient ? grad.take(std::move(gradient)) : grad.fill(0);
     } else if (gradient) {
       add_into(grad, cast(gradient, grad.dtype()));
     }

@@ -54,6 +54,12 @@ void Array::assign(const Array& source) const {
   });
 }
 
+void Array::take(Array&& source) const {
+  const bool are_whole = bytes() == storage_->bytes() && source.bytes() == source.storage().bytes();
+  if (!are_whole || source.dtype() != dtype() || !storage_->take_memory(source.storage()))
+    assign(source);
+}
+
 void Array::fill(Scalar value) const {
   if (value.real() == 0 && !std::signbit(value.real())) {
     std::byte* target = mutable_data();

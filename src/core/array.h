@@ -93,6 +93,8 @@ class Array {
   Array converted(DType dtype) const;
   // Takes the elements of an array of the same size, converting them. The two may overlap.
   void assign(const Array& source) const;
+  // The same from a result that is not needed afterwards, which may spare the copy.
+  void take(Array&& source) const;
   void fill(Scalar value) const;
 
   bool overlaps(const Array& other) const;

@@ -193,9 +193,9 @@ void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
     drop_hidden(op, out);
     if (out.size() > 1) separate(out);  // writing one target must not change another result
     for (int i = 0; i < targets.size(); ++i) {
-      targets[i]->assign(out[i]);
-      targets[i]->storage().finish_write();
       if (mode().recording) targets[i]->origin = std::move(out[i].origin);
+      targets[i]->take(std::move(out[i]));
+      targets[i]->storage().finish_write();
     }
   });
 }

@@ -1,6 +1,7 @@
 // State that belongs to the calling thread.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -36,6 +37,10 @@ struct LockHooks {
   void (*acquire)(void*) = nullptr;
 };
 inline LockHooks lock_hooks;
+inline std::atomic<int> unlocked_threads{0};
+
+// True if the front end's lock is certain to keep every other thread out of the kernels.
+inline bool is_alone() { return lock_hooks.release && unlocked_threads == 0; }
 
 // Below this many elements, giving up the front end's lock costs too much beside the work.
 constexpr int64_t kLongWork = 1 << 15;
@@ -47,6 +52,7 @@ class Unlocked {
   explicit Unlocked(bool worthwhile) {
     if (!worthwhile || !lock_hooks.release || mode().unlocked) return;
     mode().unlocked = released_ = true;
+    ++unlocked_threads;
     token_ = lock_hooks.release();
   }
   Unlocked(const Unlocked&) = delete;
@@ -55,6 +61,7 @@ class Unlocked {
     if (!released_) return;
     mode().unlocked = false;
     lock_hooks.acquire(token_);
+    --unlocked_threads;
   }
 
  private:

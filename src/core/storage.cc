@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "core/mode.h"
 #include "platform/lock.h"
 
 namespace mxl {
@@ -89,6 +90,16 @@ Storage::Dependents& Storage::dependents() {
 std::byte* Storage::expose() {
   is_exposed_ = true;
   return mutable_data();
+}
+
+bool Storage::take_memory(Storage& donor) {
+  constexpr size_t kLeastWorthwhile = 64 << 10;
+  const bool are_alike = bytes_ == donor.bytes_ && bytes_ >= kLeastWorthwhile;
+  if (!are_alike || is_exposed_ || !donor.is_reusable() || !is_alone()) return false;
+  mutable_data();
+  std::swap(block_, donor.block_);
+  std::swap(data_, donor.data_);
+  return true;
 }
 
 bool Storage::has_one_user() const {

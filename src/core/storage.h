@@ -67,6 +67,9 @@ class Storage final : public RefCounted {
   // True if the sole owner may overwrite it without anyone noticing.
   bool is_reusable() const { return owners() == 1 && !is_exposed_; }
 
+  // Writes by exchanging memory with a storage that is about to be freed. False if it cannot.
+  bool take_memory(Storage& donor);
+
   std::shared_ptr<Snapshot> snapshot();
 
   // Null the first time that it is asked for these values, since they may never be used again.

@@ -41,16 +41,24 @@ void apply_small(Triangular<T> a, int n, T* b, int64_t columns, int64_t b_stride
   for (int64_t column = 0; column < columns; column += kLanes<T>) {
     const int count = std::min<int64_t>(kLanes<T>, columns - column);
     const auto row = [&](int i) { return b + (first + sign * i) * b_stride + column; };
+    // Unrolled, so that the rows stay in registers.
     Lanes<T> x[kSmallBlock];
-    for (int i = 0; i < n; ++i) x[i] = load(row(i), count);
+    MXL_UNROLL for (int i = 0; i < kSmallBlock; ++i) {
+      x[i] = i >= n ? 0 : count == kLanes<T> ? load(row(i)) : load(row(i), count);
+    }
     // One column of a at a time, so that the updates do not wait for each other.
-    for (int step = 0; step < n; ++step) {
-      const int j = solves ? step : n - 1 - step;
+    MXL_UNROLL for (int step = 0; step < kSmallBlock; ++step) {
+      const int j = solves ? step : kSmallBlock - 1 - step;
+      if (j >= n) continue;
       const Lanes<T> known = solves ? x[j] / lower[j][j] : x[j];
-      for (int i = j + 1; i < n; ++i) x[i] += lower[i][j] * (solves ? -known : known);
+      MXL_UNROLL for (int i = j + 1; i < kSmallBlock; ++i) {
+        if (i < n) x[i] += lower[i][j] * (solves ? -known : known);
+      }
       x[j] = solves ? known : known * lower[j][j];
     }
-    for (int i = 0; i < n; ++i) store(row(i), x[i], count);
+    MXL_UNROLL for (int i = 0; i < kSmallBlock; ++i) {
+      if (i < n) store(row(i), x[i], count);
+    }
   }
 }
 

@@ -64,6 +64,14 @@ struct Lanes {
   MXL_INLINE Lanes(Number value) : v(static_cast<T>(value) - Native{}) {}
   MXL_INLINE Lanes(Mask mask) : v((Native)(mask.bits & Lanes(1).bits())) {}
 
+  // GCC turns a maximum with a constant into a comparison and a blend.
+  MXL_INLINE Native disguised() const {
+    Native copy = v;
+#ifdef __x86_64__
+    asm("" : "+v"(copy));
+#endif
+    return copy;
+  }
   MXL_INLINE Bits bits() const { return (Bits)v; }
   MXL_INLINE static Lanes from_bits(Bits bits) { return (Native)bits; }
 
@@ -82,8 +90,14 @@ struct Lanes {
   MXL_INLINE friend Mask operator>=(Lanes a, Lanes b) { return b <= a; }
 
   // One instruction each. A NaN in `x` is passed on; one in `bound` is not.
-  MXL_INLINE friend Lanes at_least(Lanes x, Lanes bound) { return x.v < bound.v ? bound.v : x.v; }
-  MXL_INLINE friend Lanes at_most(Lanes x, Lanes bound) { return bound.v < x.v ? bound.v : x.v; }
+  MXL_INLINE friend Lanes at_least(Lanes x, Lanes bound) {
+    const Native b = bound.disguised();
+    return x.v < b ? b : x.v;
+  }
+  MXL_INLINE friend Lanes at_most(Lanes x, Lanes bound) {
+    const Native b = bound.disguised();
+    return b < x.v ? b : x.v;
+  }
   // A NaN on either side is passed on.
   MXL_INLINE friend Lanes maximum(Lanes a, Lanes b) { return select(b != b, b, at_least(a, b)); }
   MXL_INLINE friend Lanes minimum(Lanes a, Lanes b) { return select(b != b, b, at_most(a, b)); }

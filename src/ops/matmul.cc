@@ -23,15 +23,20 @@ struct Product : Operator {
 struct BatchDot : Product {
   using Product::Product;
 
+  void configure(Setup& s) override {
+    Product::configure(s);
+    s.traits.partial_shapes = true;
+  }
+
   void infer_shapes(Shapes& s) const override {
-    s.has_rank(0, 2);
+    if (!s.has_rank(0, 2) || !s.has_rank(1, 2)) return;
     const Shape &a = s.in(0), &b = s.in(1);
     const int last = a.rank() - 1;
-    require(b.rank() == a.rank() && a.slice(0, last - 1) == b.slice(0, last - 1),
-            "the leading axes differ, in ", a, " and ", b);
-    require(a[last - transpose_a] == b[last - !transpose_b], "the inner sizes differ, in ", a,
-            " and ", b);
-    s.output(a.with(last - 1, a[last - !transpose_a]).with(last, b[last - transpose_b]));
+    Shape result = a.slice(0, last - 1), inner{a[last - transpose_a]};
+    require(merge(result, b.slice(0, b.rank() - 2)), "the leading axes differ, in ", a, " and ", b);
+    require(merge(inner, {b[last - !transpose_b]}), "the inner sizes differ, in ", a, " and ", b);
+    result.append({a[last - !transpose_a], b[last - transpose_b]});
+    s.output(result);
   }
 
   void run(const Inputs& in, const Arrays& out) const override {

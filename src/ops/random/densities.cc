@@ -1,4 +1,4 @@
-// Probability densities. They are made of other operators, which gives their gradients.
+// Probability densities. Most are made of other operators, which gives their gradients.
 #include <cmath>
 
 #include "ops/where.h"
@@ -26,11 +26,6 @@ struct Family {
 Array is_negative(const Array& x, const Array&, const Array&) { return x < 0; }
 
 const Family kFamilies[] = {
-    {"uniform", "low", "high",
-     [](const Array& x, const Array& low, const Array& high) {
-       return broadcast_to(-log(high - low), x.shape());
-     },
-     [](const Array& x, const Array& low, const Array& high) { return (x < low) + (x > high); }},
     {"normal", "mu", "sigma",
      [](const Array& x, const Array& mean, const Array& deviation) {
        return call("square", {(x - mean) / deviation}) * -0.5 -
@@ -62,11 +57,14 @@ struct Density : Operator {
 
   void configure(Setup& s) override {
     s.attr("is_log", is_log, "Return the logarithm of the density.");
-    s.traits.composite = true;
   }
 
-  // The parameters have been reshaped to broadcast against `x`.
-  virtual Array log_density(const Array& x, const Arrays& parameters) const = 0;
+  // The shape in which parameters broadcast against samples of this rank.
+  Shape aligned(Shape shape, int rank) const {
+    while (shape.rank() < rank) shape = shape.with_inserted(shape.rank() - event_axes(), 1);
+    return shape;
+  }
+
   // How many of the last axes make up one sample.
   virtual int event_axes() const { return 0; }
 
@@ -81,12 +79,21 @@ struct Density : Operator {
     require(fits, "samples of shape ", samples, " do not fit parameters of shape ", parameters);
     s.output(samples.slice(0, samples.rank() - event_axes()).or_scalar());
   }
+};
+
+struct ComposedDensity : Density {
+  // The parameters have been aligned with `x`.
+  virtual Array log_density(const Array& x, const Arrays& parameters) const = 0;
+
+  void configure(Setup& s) override {
+    Density::configure(s);
+    s.traits.composite = true;
+  }
 
   void compute(const Inputs& in, Arrays& out) const override {
     // Terms cancel, so float16 would not do.
     const DType dtype = working_dtype(traits.computes, in[0].dtype());
-    Shape shape = in[1].shape();
-    while (shape.rank() < in[0].rank()) shape = shape.with_inserted(shape.rank() - event_axes(), 1);
+    const Shape shape = aligned(in[1].shape(), in[0].rank());
     Arrays parameters;
     for (int i = 1; i < in.size(); ++i) parameters.push_back(reshape(cast(in[i], dtype), shape));
     const Array result = log_density(cast(in[0], dtype), parameters);
@@ -94,7 +101,7 @@ struct Density : Operator {
   }
 };
 
-struct ScalarDensity : Density {
+struct ScalarDensity : ComposedDensity {
   const Family& family;
   explicit ScalarDensity(const Family* described) : family(*described) {}
 
@@ -102,7 +109,7 @@ struct ScalarDensity : Density {
     s.input("sample");
     s.input(family.first);
     if (family.second) s.input(family.second);
-    Density::configure(s);
+    ComposedDensity::configure(s);
   }
 
   Array log_density(const Array& x, const Arrays& parameters) const override {
@@ -115,11 +122,47 @@ struct ScalarDensity : Density {
   }
 };
 
-struct DirichletDensity : Density {
+// Its density is one number for each pair of bounds, so a single pass suffices.
+struct UniformDensity : Density {
+  void configure(Setup& s) override {
+    for (const char* input : {"sample", "low", "high"}) s.input(input);
+    Density::configure(s);
+    s.traits.keeps = Keeps::everything;
+  }
+
+  void run(const Inputs& in, const Arrays& out) const override {
+    const int64_t rows = in[1].size(), length = in[0].size() / rows;
+    visit_float(in[0].dtype(), [&](auto zero) {
+      using T = decltype(zero);
+      T* result = out[0].mutable_data<T>();
+      parallel_for(rows, length + 20, [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) {
+          const T low = in[1].data<T>()[row], high = in[2].data<T>()[row];
+          const T inside = is_log ? -std::log(high - low) : 1 / (high - low);
+          const T outside = is_log ? -INFINITY : 0, *x = in[0].data<T>() + row * length;
+          T* y = result + row * length;
+#pragma omp simd
+          for (int64_t i = 0; i < length; ++i)
+            y[i] = (x[i] < low) | (x[i] > high) ? outside : inside;
+        }
+      });
+    });
+  }
+
+  void gradient(Backward& b) const override {
+    const Shape &bounds = b.in(1).shape(), column = aligned(bounds, b.in().rank());
+    const Array weight = is_log ? b.out() > -INFINITY : b.out();
+    const Array slope = reshape(sum_to(b.head() * weight, column), bounds) / (b.in(2) - b.in(1));
+    b.give(1, slope);
+    b.give(2, -slope);
+  }
+};
+
+struct DirichletDensity : ComposedDensity {
   void configure(Setup& s) override {
     s.input("sample");
     s.input("alpha");
-    Density::configure(s);
+    ComposedDensity::configure(s);
   }
 
   int event_axes() const override { return 1; }
@@ -143,6 +186,9 @@ bool define_all() {
                                has_rate ? " Here beta is the rate, 1 / scale." : ""),
                           &family);
   }
+  define<UniformDensity>(names("uniform"),
+                         "The density of samples from random.uniform. The bounds have the shape of "
+                         "the samples' first axes.");
   return define<DirichletDensity>(names("dirichlet"),
                                   "The Dirichlet density of the vectors along the last axis.");
 }
