@@ -9,7 +9,7 @@ MAKEFLAGS += --jobs=$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
 BIN := $(VENV)/bin
 RUN := PYTHONPATH=$(CURDIR) $(BIN)/python
 
-.PHONY: all library demo test test-c lint format clean
+.PHONY: all library demo bench test test-c lint format clean
 .DELETE_ON_ERROR:
 all: library $(BUILD)/cython.stamp
 
@@ -64,6 +64,12 @@ $(BUILD)/cython.stamp: $(wildcard mxlite/cython/*.p[yx][xdi] mxlite/cython/*.h) 
 
 demo: all
 	$(RUN) examples/demo.py
+
+# Installs the peers (several GB) under PEERS the first time. CASES picks some of the workloads.
+PEERS ?= $(HOME)/.cache/mxlite-peers
+bench: all
+	benchmarks/install_peers.sh $(PEERS)
+	MXLITE_PEERS=$(PEERS) $(RUN) benchmarks/workloads/run.py $(CASES)
 
 # ---- Checks ----
 
