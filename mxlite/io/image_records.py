@@ -182,6 +182,10 @@ class ImageRecordIter(MXDataIter):
         self._order_rng = np.random.default_rng(seed % 2**32) if shuffle else None
         self._seeds = random.Random(seed if seed_aug is None else seed_aug)
         threads = max(1, min(preprocess_threads, len(os.sched_getaffinity(0))))
+        if (
+            shape[1] * shape[2] <= 64 * 64
+        ):  # small images are mostly Python, so threads only contend
+            threads = 1
         self._threads = ThreadPoolExecutor(
             threads, initializer=lib.mxl_runtime_set_threads, initargs=(1,)
         )

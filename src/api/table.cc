@@ -21,7 +21,10 @@ class TableParser {
     for (line_ = 1; at_ < end_; ++line_, next_line()) {
       if (line_ < first_line || is_blank_row()) continue;
       const T* row = values;
-      while (!at_line_end()) *values++ = field<T>();
+      while (!at_line_end()) {
+        values = digit_fields(values);
+        if (!at_line_end()) *values++ = field<T>();
+      }
       require(values - row == columns, "line ", line_, ": expected ", columns,
               " values, but found ", values - row);
     }
@@ -73,6 +76,25 @@ class TableParser {
     at_ = stop;
     value = real;
     return true;
+  }
+
+  // Reads for as long as fields are a few digits, followed by the separator and another digit, as
+  // pixels are.
+  template <class T>
+  T* digit_fields(T* values) {
+    constexpr int kMostDigits = 8;
+    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+    const char* start = at_;
+    while (end_ - start > kMostDigits + 1) {
+      const char* c = start;
+      int whole = 0;
+      while (c < start + kMostDigits && is_digit(*c)) whole = whole * 10 + (*c++ - '0');
+      if (c == start || *c != separator_ || !is_digit(c[1])) break;
+      *values++ = whole;
+      start = c + 1;
+    }
+    at_ = start;
+    return values;
   }
 
   // Reads a value and the separator after it.

@@ -4,6 +4,7 @@
 
 #include "kernels/linalg.h"
 #include "kernels/row_operations.h"
+#include "kernels/tile.h"
 #include "platform/memory.h"
 #include "platform/parallel.h"
 
@@ -62,10 +63,41 @@ void apply_small(Triangular<T> a, int n, T* b, int64_t columns, int64_t b_stride
   }
 }
 
+// Replaces b with a b. Each strip of a's rows meets only the rows of b that its triangle reaches.
+template <class T>
+void multiply_in_strips(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride) {
+  const Scratch<T> packed(packed_size<kIsa, T>(n, columns)), rows(kTileRows * n);
+  pack_matrix<kIsa, T>({b, b_stride, 1}, n, columns, packed.data());
+  Strip<T> strip;
+  strip.b = packed.data();
+  strip.b_depth = n;
+  strip.columns = columns;
+  strip.c = b;
+  for (int64_t row = 0; row < n; row += strip.rows) {
+    strip.rows = strip_rows(n - row);
+    const int64_t first = strip.b_first_row = a.is_lower ? 0 : row;
+    strip.depth = (a.is_lower ? row + strip.rows : n) - first;
+    for (int r = 0; r < strip.rows; ++r) {
+      T* copy = &rows[r * n];
+      const int64_t diagonal = row + r - first, step = a.matrix.column_stride;
+      const T* source = a.matrix.at(row + r, first);
+      if (step == 1) std::copy_n(source, strip.depth, copy);
+      for (int64_t k = 0; step != 1 && k < strip.depth; ++k) copy[k] = source[k * step];
+      a.is_lower ? std::fill(copy + diagonal + 1, copy + strip.depth, 0)
+                 : std::fill(copy, copy + diagonal, 0);
+      if (a.has_unit_diagonal) copy[diagonal] = 1;
+      strip.a[r] = copy;
+      strip.c_offsets[r] = (row + r) * b_stride;
+    }
+    multiply_strip(strip);
+  }
+}
+
 // Replaces b with a b, or with the x for which a x = b.
 template <bool solves, class T>
 void apply_halves(Triangular<T> a, int64_t n, T* b, int64_t columns, int64_t b_stride) {
   if (n <= kSmallBlock) return apply_small<solves>(a, n, b, columns, b_stride);
+  if (!solves && n <= 256) return multiply_in_strips(a, n, b, columns, b_stride);
   // The rows at the triangle's tip depend on no others.
   const int64_t tip = first_half(n), base = n - tip;
   const int64_t tip_at = a.is_lower ? 0 : base, base_at = a.is_lower ? tip : 0;

@@ -64,10 +64,15 @@ template <class T>
 void multiply_out(const Reflection<T>* reflections, int64_t count, T* q, int64_t m, int64_t n) {
   std::fill_n(q, m * n, 0);
   for (int64_t i = 0; i < m; ++i) q[i * n + i] = 1;
-  for (int64_t i = count - 1; i >= 0; --i) {
-    const int64_t first = n - reflections[i].n;
-    reflections[i].apply(q + first * n + first, m - first, n);
-  }
+  // Rows do not depend on each other, so a few at a time go through all reflections in cache.
+  constexpr int64_t kRows = 16;
+  parallel_tasks(ceil_div(m, kRows), kRows * count * n / 8.0, [&](int64_t block) {
+    const int64_t end = std::min(m, (block + 1) * kRows);
+    for (int64_t i = count - 1; i >= 0; --i) {
+      const int64_t first = n - reflections[i].n, row = std::max(first, block * kRows);
+      if (row < end) reflections[i].apply(q + row * n + first, end - row, n);
+    }
+  });
 }
 
 // a = h a h for a symmetric a, as a - v w' - w v'.

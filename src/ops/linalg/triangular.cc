@@ -53,7 +53,7 @@ struct TriangularProduct : Operator {
             kernel(a, n, turned.data(), columns, columns);
             copy_transposed(turned.data(), n, columns, x);
           } else {
-            std::copy_n(b, size, x);
+            copy_bytes(x, b, size * sizeof(T));
             kernel(a, n, x, columns, columns);
           }
         }
