@@ -15,7 +15,7 @@ all: library $(BUILD)/cython.stamp
 
 # ---- The library ----
 
-WARNINGS := -Wall -Wextra $(if $(STRICT),-Werror)
+WARNINGS := -Wall -Wextra -Wno-psabi $(if $(STRICT),-Werror)
 COMPILE = $(CXX) -std=c++17 -Iinclude -Isrc -fPIC -fno-plt -fvisibility=hidden -fopenmp -fwrapv \
   -ffp-contract=fast -fno-math-errno -fno-trapping-math $(WARNINGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
 
