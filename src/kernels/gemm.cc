@@ -38,16 +38,27 @@ void pack_panels(Matrix<T> b, int64_t k, int64_t n, T* packed) {
   }
 }
 
+template <class T>
+MXL_INLINE void prefetch(const T* data, int64_t count) {
+  for (int64_t i = 0; i < count; i += 64 / sizeof(T)) __builtin_prefetch(data + i, 0, 2);
+}
+
 // Rows of a, times the block of b that `strip` describes.
 template <class T>
 void multiply_block(Strip<T>& strip, Matrix<T> a, int64_t first_row, int64_t rows,
                     int64_t c_stride) {
   strip.a_step = a.column_stride;
+  const bool is_long = strip.depth >= 256 && a.column_stride == 1;  // enough to repay prefetching
   for (int64_t row = 0; row < rows; row += strip.rows) {
     strip.rows = strip_rows(rows - row);
     for (int r = 0; r < strip.rows; ++r) {
       strip.a[r] = a.at(row + r, 0);
       strip.c_offsets[r] = (first_row + row + r) * c_stride;
+    }
+    for (int64_t r = row + strip.rows; is_long && r < std::min(rows, row + strip.rows + kTileRows);
+         ++r) {
+      prefetch(a.at(r, 0), 3 * 64 / sizeof(T));  // the hardware follows from there
+      prefetch(strip.c + (first_row + r) * c_stride, strip.columns);
     }
     multiply_strip(strip);
   }
@@ -58,13 +69,15 @@ void serial_gemm(const Gemm<T>& p) {
   // The depth is cut alike whether b is packed or not, so that both give the same bits.
   const int64_t depth_blocks = std::max<int64_t>(1, ceil_div(p.k, kBlockDepth));
   const int64_t depth = std::max<int64_t>(1, ceil_div(p.k, depth_blocks));
-  // With few rows, fetching b dominates. Whole packed panels lie in a row, and can be prefetched.
-  const bool prefetches = p.packed_b && p.m > kTileRows && p.m <= 256 && p.k > 0;
-  const int64_t panels = kBlockBytes / ((prefetches ? p.k : depth) * kPanelWidth<T> * sizeof(T));
-  const int64_t column_blocks = ceil_div(p.n, std::max<int64_t>(1, panels) * kPanelWidth<T>);
-  const int64_t width = round_up(ceil_div(p.n, column_blocks), kPanelWidth<T>);
   // A long stride between the elements of a row would thrash the cache.
   const bool transposes_a = p.a.column_stride > 128 && p.n > 2 * kPanelWidth<T>;
+  const int64_t block_bytes =
+      transposes_a ? 2 * kBlockBytes : kBlockBytes;  // it is redone for each
+  // With few rows, fetching b dominates. Whole packed panels lie in a row, and can be prefetched.
+  const bool prefetches = p.packed_b && p.m > kTileRows && p.m <= 256 && p.k > 0;
+  const int64_t panels = block_bytes / ((prefetches ? p.k : depth) * kPanelWidth<T> * sizeof(T));
+  const int64_t column_blocks = ceil_div(p.n, std::max<int64_t>(1, panels) * kPanelWidth<T>);
+  const int64_t width = round_up(ceil_div(p.n, column_blocks), kPanelWidth<T>);
   const int64_t rows_at_once = transposes_a ? kRowsTransposedAtOnce : p.m;
   Scratch<T> b_block, a_block;
   if (!p.packed_b) b_block = Scratch<T>(packed_size<kIsa, T>(depth, std::min(width, p.n)));
@@ -136,7 +149,7 @@ void gemm(const Gemm<T>& p) {
                                : p.a.column_stride == 1 ? 2
                                                         : 16;
   const int64_t rounds =
-      std::min<double>({8, 1.0 * units / fewest_units / threads, cost / threads / 2e5});
+      std::min<double>({4, 1.0 * units / fewest_units / threads, cost / threads / 2e5});
   const int64_t tasks = std::min(units, threads * std::max<int64_t>(1, rounds));
   parallel_tasks(tasks, cost / tasks, [&](int64_t task) {
     const int64_t begin = units * task / tasks, end = units * (task + 1) / tasks;
