@@ -18,6 +18,20 @@ struct Sums {
   }
 };
 
+template <class T>
+MXL_INLINE void add_product(Lanes<T>& sum, Lanes<T> a, Lanes<T> b) {
+#ifdef __FMA__
+  // In an unrolled loop GCC would move the sums from register to register, and spill some.
+  if constexpr (std::is_same_v<T, float>) {
+    auto total = sum.v, x = a.v, y = b.v;
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(total) : "v"(x), "v"(y));
+    sum = total;
+    return;
+  }
+#endif
+  sum += a * b;
+}
+
 // More than kTileVectors vectors span several whole panels.
 template <class T, int rows, int vectors>
 MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64_t column) {
@@ -35,7 +49,7 @@ MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, 
     }
     MXL_UNROLL for (int r = 0; r < rows; ++r) {
       const Lanes<T> factor = a[r][k];
-      MXL_UNROLL for (int v = 0; v < vectors; ++v) sums.at[r][v] += factor * row[v];
+      MXL_UNROLL for (int v = 0; v < vectors; ++v) add_product(sums.at[r][v], factor, row[v]);
     }
   };
   // The loop's own instructions compete with the arithmetic, so the hottest tiles are unrolled.
