@@ -22,12 +22,17 @@ void for_each_window(const LocalResponse<T>& p, Body body) {
     for (int64_t plane = begin; plane < end; ++plane) {
       const int64_t channel = plane % e.length, before = std::min(p.reach, channel),
                     after = std::min(p.reach, e.length - 1 - channel);
+      const int64_t both = std::min(before, after), longer = std::max(before, after);
+      const int64_t onward = after > before ? e.inner : -e.inner;
       for_each_vector<T>(e.inner, [&](int64_t i, auto count) {
         const int64_t offset = plane * e.inner + i;
         body(offset, count, [&](auto term) {
-          Lanes<T> total = 0;
-          for (int64_t step = -before; step <= after; ++step)
-            total += term(offset + step * e.inner);
+          Lanes<T> total = term(offset);
+          // Two terms at a time halve the chain of sums that the slow roots must wait for.
+          for (int64_t step = 1; step <= both; ++step)
+            total += term(offset - step * e.inner) + term(offset + step * e.inner);
+          for (int64_t step = both + 1; step <= longer; ++step)
+            total += term(offset + step * onward);
           return total;
         });
       });
