@@ -14,15 +14,11 @@
 #include "kernels/recurrent.h"
 #include "kernels/simd_math.h"
 #include "kernels/tile.h"
+#include "kernels/window.h"
 #include "platform/parallel.h"
 
 namespace mxl {
 inline namespace MXL_ISA {
-
-struct Range {
-  int64_t begin, end;
-  int64_t size() const { return end - begin; }
-};
 
 // One of `parts` ranges that cover `count` elements. Each starts on a whole vector.
 template <class T>

@@ -8,7 +8,6 @@ namespace {
 void write_one_hot(const Array& indices, Scalar on, Scalar off, const Array& out) {
   const int64_t depth = out.shape().back(), count = indices.size();
   const Array positions = indices.converted(DType::int64);
-  const bool is_off_zero = off.real() == 0;
   visit_size(out.dtype(), [&](auto hot) {
     using T = decltype(hot);
     on.store(out.dtype(), &hot);
@@ -18,8 +17,7 @@ void write_one_hot(const Array& indices, Scalar on, Scalar off, const Array& out
     parallel_for(count, depth + 4.0, [&](int64_t row, int64_t end) {
       while (row < end) {
         const int64_t stop = std::min(row + group, end);
-        const Array some = out.view({stop - row, depth}, row * depth);
-        is_off_zero ? void(std::memset(rows + row * depth, 0, some.bytes())) : some.fill(off);
+        out.view({stop - row, depth}, row * depth).fill(off);
         for (; row < stop; ++row) {
           const int64_t position = positions.data<int64_t>()[row];
           if (position >= 0 && position < depth) rows[row * depth + position] = hot;
