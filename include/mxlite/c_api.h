@@ -122,6 +122,37 @@ mxl_status mxl_array_set(mxl_array* array, const mxl_index* index, int count,
 mxl_status mxl_table_parse(const char* text, int64_t bytes, int64_t first_line, int separator,
                            int64_t columns, int dtype, void* values, int64_t* count);
 
+/* ---- DLPack ---- */
+
+enum {
+  MXL_DLPACK_VERSIONED = 1, /* the tensor is a DLManagedTensorVersioned, not a DLManagedTensor */
+  MXL_DLPACK_COPY = 2,      /* never share memory */
+  MXL_DLPACK_SHARE = 4      /* fail rather than copy */
+};
+
+/* The tensor keeps the memory alive until its deleter is called, on any thread. */
+mxl_status mxl_dlpack_export(const mxl_array* array, int flags, void** tensor);
+/* Takes the tensor over, unless it fails. One that is strided, misaligned or read-only is copied.
+ */
+mxl_status mxl_dlpack_import(void* tensor, int flags, mxl_array** result);
+/* The destructor for a Python capsule that holds an exported tensor. It needs the hooks, which are
+ * PyCapsule_GetName and PyCapsule_GetPointer. */
+void mxl_dlpack_free_capsule(void* capsule);
+void mxl_dlpack_set_capsule_hooks(const char* (*get_name)(void*),
+                                  void* (*get_pointer)(void*, const char*));
+
+/* ---- The profiler ---- */
+
+enum { MXL_PROFILE_CALLS = 1, MXL_PROFILE_MEMORY = 2 };
+
+/* Says what to take down from now on, on every thread; 0 is nothing. */
+void mxl_profiler_watch(int what);
+/* Hands over what was taken down since the last time, as a JSON object of three lists.
+ * "labels" has objects with a "kind", "name", "node" and "inputs". "calls" has five numbers for
+ * each: its label, thread, depth of nesting, start and duration. "memory" has two for each change:
+ * its time, and the bytes then held. Times are nanoseconds of CLOCK_MONOTONIC. */
+mxl_status mxl_profiler_take(char** json);
+
 /* ---- Operators ---- */
 
 typedef enum { MXL_TEXT, MXL_INTEGER, MXL_REAL, MXL_INTEGERS } mxl_attr_kind;

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/observer.h"
 #include "core/tape.h"
 #include "ops/elementwise.h"
 
@@ -176,6 +177,7 @@ class Pass {
       elements += input.type.shape.elements();
     }
 
+    const Observed observed(*node.op, b);
     Unlocked unlocked(elements >= kLongWork && !b.recorded);
     node.op->gradient(b);
     if (b.recorded) mark_kernel_gradients(visit, b);
@@ -218,6 +220,7 @@ class Pass {
 }  // namespace
 
 void backward(const Heads& heads) {
+  const Observed observed("backward");
   Pass pass(heads);
   for (Pass::Visit* visit : pass.visits()) visit->is_target = visit->node->request != MXL_GRAD_NULL;
   pass.run();
@@ -238,6 +241,7 @@ void backward(const Heads& heads) {
 }
 
 std::vector<Array> gradients(const Heads& heads, const Inputs& variables) {
+  const Observed observed("grad");
   Pass pass(heads);
   std::vector<Pass::Visit*> targets;
   for (const Array& variable : variables) {

@@ -2,6 +2,7 @@
 
 #include "core/inference.h"
 #include "core/mode.h"
+#include "core/observer.h"
 #include "core/registry.h"
 #include "core/tape.h"
 
@@ -127,10 +128,12 @@ void check_write(const Array& target, const Inputs& in) {
 }
 
 void execute(const Operator& op, const Inputs& in, Arrays& out) {
+  const Observed observed(op, in);
   naming(op, [&] { compute(op, in, out); });
 }
 
 Arrays invoke_all(const Operator& op, const Inputs& in) {
+  const Observed observed(op, in);
   Arrays out;
   naming(op, [&] {
     infer_outputs(op, in, out);
@@ -140,6 +143,7 @@ Arrays invoke_all(const Operator& op, const Inputs& in) {
 }
 
 void invoke_flat(const Operator& op, const Inputs& in, Array& out) {
+  const Observed observed(op, in);
   out.allocate_like(in[0]);
   op.run_flat(in[0].data<float>(), in[in.size() - 1].data<float>(), out.mutable_data<float>(),
               out.size());
@@ -168,6 +172,7 @@ Arrays invoke_fresh(const Operator& op, const Inputs& in) {
 }
 
 void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
+  const Observed observed(op, in);
   naming(op, [&] {
     require(targets.size() == op.num_visible, "it has ", op.num_visible, " outputs, but out has ",
             targets.size());

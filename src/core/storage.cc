@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/mode.h"
+#include "core/observer.h"
 #include "platform/lock.h"
 
 namespace mxl {
@@ -55,7 +56,10 @@ struct Storage::Dependents {
 };
 
 Storage::Storage(size_t bytes, Device device) : bytes_(bytes), device_(device) {}
-Storage::~Storage() = default;
+
+Storage::~Storage() {
+  if (is_observed_) Observer::installed->memory_changed(-static_cast<int64_t>(bytes_));
+}
 
 Ref<Storage> Storage::allocate(size_t bytes, Device device) {
   constexpr size_t header = (sizeof(Storage) + 15) / 16 * 16;
@@ -64,6 +68,10 @@ Ref<Storage> Storage::allocate(size_t bytes, Device device) {
   auto storage = Ref<Storage>::adopt(::new (memory) Storage(bytes, device));
   if (!is_inline) storage->block_ = Block(bytes);
   storage->data_ = is_inline ? memory + header : static_cast<std::byte*>(storage->block_.data());
+  if (Observer::watches(MXL_PROFILE_MEMORY) && bytes > 0) {
+    Observer::installed->memory_changed(bytes);
+    storage->is_observed_ = true;
+  }
   return storage;
 }
 
@@ -72,7 +80,7 @@ Ref<Storage> Storage::wrap(void* data, size_t bytes, Device device, std::shared_
   storage->data_ = static_cast<std::byte*>(data);
   storage->bytes_ = bytes;
   storage->dependents().owner = std::move(owner);
-  storage->is_exposed_ = true;
+  storage->exposures_ = 1;
   return storage;
 }
 
@@ -88,14 +96,14 @@ Storage::Dependents& Storage::dependents() {
 }
 
 std::byte* Storage::expose() {
-  is_exposed_ = true;
+  ++exposures_;
   return mutable_data();
 }
 
 bool Storage::take_memory(Storage& donor) {
   constexpr size_t kLeastWorthwhile = 64 << 10;
   const bool are_alike = bytes_ == donor.bytes_ && bytes_ >= kLeastWorthwhile;
-  if (!are_alike || is_exposed_ || !donor.is_reusable() || !is_alone()) return false;
+  if (!are_alike || exposures_ || !donor.is_reusable() || !is_alone()) return false;
   mutable_data();
   std::swap(block_, donor.block_);
   std::swap(data_, donor.data_);
@@ -109,7 +117,7 @@ bool Storage::has_one_user() const {
 }
 
 std::shared_ptr<Snapshot> Storage::snapshot() {
-  if (is_exposed_) return std::make_shared<Snapshot>(clone());
+  if (exposures_) return std::make_shared<Snapshot>(clone());
   Lock lock;
   std::shared_ptr<Snapshot> shared = snapshot_.lock();
   if (!shared) snapshot_ = shared = std::make_shared<Snapshot>(Ref<Storage>::share(this));
@@ -135,7 +143,7 @@ void Storage::release_dependents() {
 }
 
 std::shared_ptr<const Block> Storage::derived(const DerivedKey& key, FunctionRef<Block()> make) {
-  if (is_exposed_) return nullptr;
+  if (exposures_) return nullptr;
   {
     Lock lock;
     const Derived* entry = dependents().find(key);

@@ -59,13 +59,15 @@ class Storage final : public RefCounted {
   }
   // After a long write: drops what a reader on another thread derived from half-written values.
   void finish_write() { mutable_data(); }
-  // For memory that outside code can write at any time: nothing relies on its values from now on.
+  // For memory that outside code can write at any time: nothing relies on its values until each
+  // expose() has had its conceal().
   std::byte* expose();
+  void conceal() { --exposures_; }
 
   // True if only one array refers to this storage, snapshots aside.
   bool has_one_user() const;
   // True if the sole owner may overwrite it without anyone noticing.
-  bool is_reusable() const { return owners() == 1 && !is_exposed_; }
+  bool is_reusable() const { return owners() == 1 && !exposures_; }
 
   // Writes by exchanging memory with a storage that is about to be freed. False if it cannot.
   bool take_memory(Storage& donor);
@@ -89,7 +91,9 @@ class Storage final : public RefCounted {
   size_t bytes_;
   Device device_;
   Block block_;
-  std::atomic<bool> has_dependents_{false}, is_exposed_{false};
+  std::atomic<int> exposures_{0};
+  std::atomic<bool> has_dependents_{false};
+  bool is_observed_ = false;
   std::weak_ptr<Snapshot> snapshot_;
   std::unique_ptr<Dependents> dependents_;
 };

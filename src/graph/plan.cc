@@ -4,6 +4,7 @@
 
 #include "core/invoke.h"
 #include "core/mode.h"
+#include "core/observer.h"
 #include "graph/passes/passes.h"
 
 namespace mxl {
@@ -86,6 +87,7 @@ class Plan::Frame {
     Inputs in;
     for (ValueId id : step.inputs) in.push_back((*this)[id]);
     Arrays out;
+    Observer::announce_node(step.name);
     if (schedule.is_typed) {
       for (ValueId id : step.outputs) out.emplace_back(plan_.graph_.types[id]);
       if (step.op->traits.in_place && !plan_.key_.recording) reuse_input(step, schedule, out[0]);
