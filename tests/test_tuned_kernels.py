@@ -85,6 +85,30 @@ def test_wide_3x3_convolutions(batch, channels, filters, size, pad):
     check_convolution(rng, batch, channels, filters, size, kernel=(3, 3), pad=(pad, pad))
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_wide_convolutions_of_any_size(seed):
+    rng = np.random.default_rng(seed)
+    kernel = rng.choice([3, 3, 5])
+    pad = rng.integers(0, kernel, 2)
+    size = np.maximum(1, kernel - 2 * pad) + rng.integers(0, rng.choice([4, 8, 24]), 2)
+    channels, filters = (rng.integers(12, rng.choice([70, 300])) for _ in range(2))
+    window = {"kernel": (kernel, kernel), "pad": tuple(pad)}
+    check_convolution(rng, rng.integers(2, 12), channels, filters, size, **window)
+
+
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+def test_a_value_that_is_not_finite_reaches_only_its_weights(poison):
+    x, weight = nd.ones((1, 64, 32, 32)), nd.ones((64, 64, 3, 3))
+    x[0, 5, 0, 0] = poison
+    weight.attach_grad()
+    with autograd.record():
+        y = nd.Convolution(x, weight, kernel=(3, 3), num_filter=64, no_bias=True)
+    y.backward()
+    want = np.full(weight.shape, 900.0)
+    want[:, 5, 0, 0] = poison
+    assert_allclose(weight.grad.asnumpy(), want, rtol=1e-5)
+
+
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 def test_a_value_that_is_not_finite_stays_within_its_window(poison):
     x, weight = nd.ones((1, 64, 32, 32)), nd.ones((64, 64, 3, 3))

@@ -44,19 +44,32 @@ void convolve(const ConvolutionShape& shape, const T* source, const T* packed, T
 template <Isa, class T>
 void filter_gradient(const ConvolutionShape& shape, const T* input, const T* head, T* weights);
 
-// Winograd's algorithm, for 3x3 windows with stride 1. It makes `tile` by `tile` outputs at once,
-// with 2.25 (tile 2) or 4 (tile 4) times fewer multiplications, but larger weights.
+// Winograd's algorithm, for 3x3 and 5x5 windows with stride 1. It makes `tile` by `tile` outputs at
+// once, with 2 to 4 times fewer multiplications, but larger weights.
 
-// 2, 4, or 0 if convolve() is the better choice. Weights used once must pay for their transform.
+// 2 to 4, or 0 if convolve() is the better choice. Weights used once must pay for their transform.
 template <Isa, class T>
 int winograd_tile(const ConvolutionShape& shape, bool weights_used_once);
 template <Isa, class T>
 int64_t winograd_filters_size(const ConvolutionShape& shape, int tile);
 template <Isa, class T>
 void winograd_filters(const ConvolutionShape& shape, int tile, const T* weights, T* packed);
+// Whether weights that are used once are best transformed piece by piece, as they are needed.
+template <Isa, class T>
+bool winograd_can_stream(const ConvolutionShape& shape, int tile);
+
+template <class T>
+struct WinogradWeights {
+  const T *plain, *packed;  // to stream the plain ones, `packed` is null
+};
+
 // False if it met an infinity or a NaN, which it would smear over a tile: use convolve() then.
 template <Isa, class T>
-bool winograd(const ConvolutionShape& shape, int tile, const T* source, const T* packed, T* target,
-              const Epilogue<T>& epilogue);
+bool winograd(const ConvolutionShape& shape, int tile, const T* source, WinogradWeights<T> weights,
+              T* target, const Epilogue<T>& epilogue);
+// False for that reason too, or if it would not pay: use filter_gradient() then.
+template <Isa, class T>
+bool winograd_filter_gradient(const ConvolutionShape& shape, const T* input, const T* head,
+                              T* weights);
 
 }  // namespace mxl

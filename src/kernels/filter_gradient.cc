@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/convolution.h"
+#include "kernels/partial_sums.h"
 #include "kernels/tile.h"
 #include "kernels/transpose.h"
 #include "platform/memory.h"
@@ -128,22 +129,6 @@ void sum_depthwise_lines(const ConvolutionShape& shape, const T* input, const T*
   }
 }
 
-// Runs sum(lines, sums) on each thread's share of the lines, and adds the results into the first.
-template <class T, class Sum>
-Scratch<T> sum_in_parts(int64_t lines, int64_t size, double cost, Sum sum) {
-  const int64_t parts = std::min<int64_t>(lines, threads_for(cost));
-  Scratch<T> sums(parts * size);
-  parallel_tasks(parts, cost / parts, [&](int64_t part) {
-    sum(Range{lines * part / parts, lines * (part + 1) / parts}, sums.data() + part * size);
-  });
-  for (int64_t part = 1; part < parts; ++part) {
-    for_each_vector<T>(size, [&](int64_t i, auto count) {
-      store(&sums[i], load(&sums[i], count) + load(&sums[part * size + i], count), count);
-    });
-  }
-  return sums;
-}
-
 // Copies the input into a frame of zeros, and takes the padding out of the shape.
 template <class T>
 Scratch<T> add_padding(ConvolutionShape& shape, const T* input) {
@@ -175,8 +160,9 @@ void filter_gradient(const ConvolutionShape& given, const T* input, const T* hea
   const Window& w = shape.window;
   const int64_t lines = shape.batch * w.depth.out * w.height.out, taps = w.taps();
   if (shape.is_depthwise()) {
-    const Scratch<T> sums = sum_in_parts<T>(
-        lines, taps * shape.groups, shape.multiplications(),
+    const Scratch<T> sums(taps * shape.groups);
+    sum_in_parts<T>(
+        lines, shape.multiplications(), sums.data(), taps * shape.groups,
         [&](Range part, T* out) { sum_depthwise_lines(shape, input, head, part, out); });
     return transpose<kIsa>(sums.data(), shape.groups, weights, taps, taps, shape.groups);
   }
@@ -197,10 +183,10 @@ void filter_gradient(const ConvolutionShape& given, const T* input, const T* hea
     const int64_t group = task / blocks, column = task % blocks * width;
     const int64_t columns = std::min(width, shape.filters - column),
                   filter = group * shape.filters + column;
-    const Scratch<T> sums =
-        sum_in_parts<T>(lines, filter_size * columns, cost, [&](Range part, T* out) {
-          sum_lines(shape, input + group * shape.channels, head + filter, part, columns, out);
-        });
+    const Scratch<T> sums(filter_size * columns);
+    sum_in_parts<T>(lines, cost, sums.data(), filter_size * columns, [&](Range part, T* out) {
+      sum_lines(shape, input + group * shape.channels, head + filter, part, columns, out);
+    });
     transpose<kIsa>(sums.data(), columns, weights + filter * filter_size, filter_size, filter_size,
                     columns);
   };

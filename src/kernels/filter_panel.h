@@ -45,5 +45,18 @@ void gather_panel(const ConvolutionShape& shape, const T* weights, Range sources
   }
 }
 
+// Starts fetching what gather_panel will read, in runs too short for the hardware to follow.
+template <class T>
+void prefetch_panel(const ConvolutionShape& shape, const T* weights, Range sources,
+                    int64_t column) {
+  const int64_t taps = shape.window.taps();
+  const Range targets{column, std::min(shape.target_channels(), column + kPanelWidth<T>)};
+  const Range filters = shape.transposed ? sources : targets;
+  const Range channels = shape.transposed ? targets : sources;
+  for (int64_t filter = filters.begin; filter < filters.end; ++filter) {
+    prefetch(weights + (filter * shape.channels + channels.begin) * taps, channels.size() * taps);
+  }
+}
+
 }  // namespace MXL_ISA
 }  // namespace mxl

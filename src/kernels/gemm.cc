@@ -38,11 +38,6 @@ void pack_panels(Matrix<T> b, int64_t k, int64_t n, T* packed) {
   }
 }
 
-template <class T>
-MXL_INLINE void prefetch(const T* data, int64_t count) {
-  for (int64_t i = 0; i < count; i += 64 / sizeof(T)) __builtin_prefetch(data + i, 0, 2);
-}
-
 // Rows of a, times the block of b that `strip` describes.
 template <class T>
 void multiply_block(Strip<T>& strip, Matrix<T> a, int64_t first_row, int64_t rows,

@@ -77,7 +77,7 @@ MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, 
   strip.prefetch = prefetch;
 }
 
-// The steps of finish(), each tested once for the whole tile.
+// The steps of a Finisher, each tested once for the whole tile.
 template <class T, int rows, int vectors>
 MXL_INLINE void write(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64_t column) {
   using V = Lanes<T>;
@@ -104,15 +104,17 @@ MXL_INLINE void write(Sums<T, rows, vectors>& sums, const Strip<T>& strip, int64
 template <class T>
 __attribute__((noinline)) void write_ragged(const T* sums, const Strip<T>& strip, int64_t column) {
   const int64_t columns = strip.columns - column, width = panel_width<T>(columns);
-  for (int r = 0; r < strip.rows; ++r) {
-    for_each_vector<T>(columns, [&](int64_t j, auto count) {
+  static constexpr Epilogue<T> kNothing;
+  T* const c = strip.c;
+  for_each_vector<T>(columns, [&](int64_t j, auto count) {
+    const Finisher<T> finish(strip.epilogue ? *strip.epilogue : kNothing, column + j, count);
+    for (int r = 0; r < strip.rows; ++r) {
       const int64_t offset = strip.c_offsets[r] + column + j;
       Lanes<T> x = load(sums + r * width + j);
-      if (strip.accumulate) x += load(strip.c + offset, count);
-      if (strip.epilogue) x = finish(x, *strip.epilogue, offset, column + j, count);
-      store(strip.c + offset, x, count);
-    });
-  }
+      if (strip.accumulate) x += load(c + offset, count);
+      store(c + offset, finish(x, offset, count), count);
+    }
+  });
 }
 
 template <class T, int vectors>
@@ -154,7 +156,7 @@ void last_panel(const Strip<T>& strip, int64_t column) {
 }
 
 template <class T, int rows>
-void multiply_rows(const Strip<T>& strip) {
+void multiply_panels(const Strip<T>& strip) {
   int64_t column = 0;
   // With one or two rows, it takes several panels to keep eight sums in flight.
   constexpr int wide = 8 / rows;
@@ -174,8 +176,8 @@ void multiply_rows(const Strip<T>& strip) {
 template <class T>
 void multiply_strip(const Strip<T>& strip) {
   static constexpr void (*by_rows[kTileRows])(const Strip<T>&) = {
-      multiply_rows<T, 1>, multiply_rows<T, 2>, multiply_rows<T, 3>,
-      multiply_rows<T, 4>, multiply_rows<T, 5>, multiply_rows<T, 6>};
+      multiply_panels<T, 1>, multiply_panels<T, 2>, multiply_panels<T, 3>,
+      multiply_panels<T, 4>, multiply_panels<T, 5>, multiply_panels<T, 6>};
   by_rows[strip.rows - 1](strip);
 }
 template void multiply_strip(const Strip<float>&);

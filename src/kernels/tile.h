@@ -25,6 +25,11 @@ constexpr int64_t panel_width(int64_t columns_left) {
 // block.
 constexpr int64_t kBlockBytes = kRegisters == 32 ? 320 << 10 : 160 << 10;
 
+template <class T>
+MXL_INLINE void prefetch(const T* data, int64_t count) {
+  for (int64_t i = 0; i < count; i += 64 / sizeof(T)) __builtin_prefetch(data + i, 0, 2);
+}
+
 // A run of a row of a, and the rows of b that it meets.
 struct Segment {
   int64_t a_offset, b_row;
@@ -73,20 +78,52 @@ inline int strip_rows(int64_t left) {
 template <class T>
 void multiply_strip(const Strip<T>& strip);
 
+// Strip after strip, for evenly spaced rows of a and of c.
+template <class T>
+MXL_INLINE void multiply_rows(Strip<T>& strip, const T* a, int64_t a_stride, int64_t rows,
+                              int64_t c_stride) {
+  for (int64_t row = 0; row < rows; row += strip.rows) {
+    strip.rows = strip_rows(rows - row);
+    MXL_UNROLL for (int r = 0; r < kTileRows; ++r) {
+      strip.a[r] = a + (row + r) * a_stride;
+      strip.c_offsets[r] = (row + r) * c_stride;
+    }
+    multiply_strip(strip);
+  }
+}
+
 // Each column on its own: a segment is `columns` elements of a, times one row of an unpacked b.
 template <class T>
 void multiply_depthwise(Strip<T>& strip);
 
-// Applies an epilogue to the vector at `column`, `offset` elements into the result.
-template <class T, class Count>
-MXL_INLINE Lanes<T> finish(Lanes<T> x, const Epilogue<T>& epilogue, int64_t offset, int64_t column,
-                           Count count) {
-  if (epilogue.scale) x *= load(epilogue.scale + column, count);
-  if (epilogue.bias) x += load(epilogue.bias + column, count);
-  if (epilogue.addend) x += load(epilogue.addend + offset, count);
-  if (epilogue.slope) x = select(x < 0, x * load(epilogue.slope + column, count), x);
-  return at_most(at_least(x, epilogue.low), epilogue.high);
-}
+// Applies an epilogue to vectors of the same columns.
+template <class T>
+class Finisher {
+ public:
+  template <class Count>
+  MXL_INLINE Finisher(const Epilogue<T>& e, int64_t column, Count count)
+      : scale_(e.scale ? load(e.scale + column, count) : 1),
+        bias_(e.bias ? load(e.bias + column, count) : -0.0),
+        slope_(e.slope ? load(e.slope + column, count) : 1),
+        low_(e.low),
+        high_(e.high),
+        addend_(e.addend),
+        has_slope_(e.slope) {}
+
+  // For the vector that lies `offset` elements into the result.
+  template <class Count>
+  MXL_INLINE Lanes<T> operator()(Lanes<T> x, int64_t offset, Count count) const {
+    x = x * scale_ + bias_;
+    if (addend_) x += load(addend_ + offset, count);
+    if (has_slope_) x = select(x < 0, x * slope_, x);
+    return at_most(at_least(x, low_), high_);
+  }
+
+ private:
+  Lanes<T> scale_, bias_, slope_, low_, high_;
+  const T* addend_;
+  bool has_slope_;
+};
 
 }  // namespace MXL_ISA
 }  // namespace mxl

@@ -1,209 +1,164 @@
-// Winograd's convolution. Inputs and weights are transformed into `points` values for each tile and
+// Winograd's convolution. Inputs and weights are transformed into some points for each tile and
 // channel, which makes one matrix product for each point; those results are transformed back.
 #include <atomic>
 
 #include "kernels/filter_panel.h"
-#include "kernels/winograd_transforms.h"
-#include "platform/memory.h"
-#include "platform/parallel.h"
+#include "kernels/winograd_tiles.h"
 
 namespace mxl {
 namespace {
 
 using V = Lanes<float>;
 constexpr int64_t kWidth = kPanelWidth<float>;
-constexpr int64_t kSkew = 16;  // keeps the planes of the points out of each other's cache sets
-
-// One axis, with the roles of a transposed convolution already exchanged.
-struct Extent {
-  Extent(const WindowAxis& axis, bool transposed, int tile)
-      : source(transposed ? axis.out : axis.in),
-        target(transposed ? axis.in : axis.out),
-        pad(transposed ? 2 - axis.pad : axis.pad),
-        tiles(ceil_div(target, tile)) {}
-  int64_t source, target, pad, tiles;
-};
+constexpr int64_t kLongestSum = 256;
+constexpr int kMostTaps = 25, kMostOutputs = 16;
 
 // The packed weights are (panels, points, source channels, panel width).
-template <int tile>
-void transform_filters(const ConvolutionShape& shape, const float* weights, float* packed) {
-  constexpr int size = Winograd<tile>::size;
-  constexpr int64_t kChannelsAtOnce = 16;
-  const int64_t channels = shape.source_channels();
-  const int64_t panels = ceil_div(shape.target_channels(), kWidth);
-  parallel_tasks(panels, 2.0 * size * size * channels * kWidth, [&](int64_t panel) {
-    const int64_t column = panel * kWidth,
-                  width = panel_width<float>(shape.target_channels() - column);
-    float taps[9 * kChannelsAtOnce * kWidth];
-    for (int64_t first = 0; first < channels; first += kChannelsAtOnce) {
-      const Range sources{first, std::min(channels, first + kChannelsAtOnce)};
-      gather_panel(shape, weights, sources, column, taps);
-      const int64_t count = sources.size() * width, point_size = channels * width + kSkew;
-      float* target = packed + panel * size * size * (channels * kWidth + kSkew) + first * width;
-      for (int64_t at = 0; at < count; at += kLanes<float>) {
-        transform_square<V, 3, size, Winograd<tile>::filter>(
-            [&](int i, int j) { return load(taps + (i * 3 + j) * count + at); },
-            [&](int i, int j, V x) { store(target + (i * size + j) * point_size + at, x); });
-      }
-    }
-  });
+int64_t panel_size(const ConvolutionShape& shape, const WinogradForm& form) {
+  return form.points() * (shape.source_channels() * kWidth + kSkew);
 }
 
-template <int tile>
+void transform_panel(const ConvolutionShape& shape, const WinogradForm& form, const float* weights,
+                     int64_t column, float* panel) {
+  constexpr int64_t kChannelsAtOnce = 256 / kWidth;
+  const int64_t channels = shape.source_channels();
+  const int64_t width = panel_width<float>(shape.target_channels() - column);
+  float gathered[kMostTaps * kChannelsAtOnce * kWidth];
+  const float* taps[kMostTaps];
+  for (int64_t first = 0; first < channels; first += kChannelsAtOnce) {
+    const Range sources{first, std::min(channels, first + kChannelsAtOnce)};
+    const int64_t count = sources.size() * width;
+    prefetch_panel(shape, weights, {sources.end, std::min(channels, sources.end + kChannelsAtOnce)},
+                   column);
+    gather_panel(shape, weights, sources, column, gathered);
+    for (int i = 0; i < shape.window.taps(); ++i) taps[i] = gathered + i * count;
+    form.from_taps(taps, 0, count, panel + first * width, channels * width + kSkew);
+  }
+}
+
+// A block's inputs should stay in cache, yet it needs enough tiles to repay reading the weights.
+int64_t tiles_at_once(const ConvolutionShape& shape, const WinogradForm& form) {
+  const int64_t bytes = form.points() * shape.source_channels() * sizeof(float);
+  return std::clamp<int64_t>(kBlockBytes * 3 / 2 / bytes / kTileRows, 5, 8) * kTileRows;
+}
+
 class Convolver {
  public:
-  Convolver(const ConvolutionShape& shape, const float* source, const float* packed, float* target,
-            const Epilogue<float>& epilogue)
-      : rows_(shape.window.height, shape.transposed, tile),
-        columns_(shape.window.width, shape.transposed, tile),
-        channels_(shape.source_channels()),
-        filters_(shape.target_channels()),
-        tiles_(shape.batch * rows_.tiles * columns_.tiles),
+  Convolver(const ConvolutionShape& shape, int tile, const float* source,
+            const WinogradWeights<float>& weights, float* target, const Epilogue<float>& epilogue)
+      : shape_(shape),
+        tiles_(shape, tile),
         source_(source),
-        packed_(packed),
+        weights_(weights),
         target_(target),
-        epilogue_(epilogue),
-        zeros_(padded_channels_) {
-    std::fill_n(zeros_.data(), padded_channels_, 0);
-  }
+        epilogue_(epilogue) {}
 
   bool run() {
-    const int64_t panels = ceil_div(filters_, kWidth);
-    const double cost = 1.0 * tiles_ * points * channels_ * filters_ / 6;
-    const int64_t threads = threads_for(cost);
-    // A block's inputs should stay in cache, yet it needs enough tiles to repay reading the
-    // weights.
-    const int64_t fitting = kBlockBytes * 3 / 2 / (points * channels_ * sizeof(float));
-    const int64_t at_once = std::clamp<int64_t>(fitting / kTileRows, 5, 8) * kTileRows;
+    const int64_t panels = ceil_div(tiles_.filters, kWidth), count = tiles_.count;
+    const double cost = 1.0 * count * points_ * tiles_.channels * tiles_.filters / 6;
+    const int64_t threads = threads_for(cost), at_once = tiles_at_once(shape_, tiles_.form);
 
-    if (tiles_ <= at_once) {  // threads share the tiles' inputs, and divide the weights
-      const Scratch<float> inputs(points * plane_size(tiles_));
-      parallel_for(tiles_, 8.0 * points * channels_, [&](int64_t begin, int64_t end) {
-        for (int64_t t = begin; t < end; ++t)
-          transform_input(t, &inputs[t * padded_channels_], plane_size(tiles_));
+    // Threads share whichever is smaller, the inputs or the weights, and divide the other.
+    if (!weights_.packed || (count <= at_once && count * 4 < tiles_.filters)) {
+      const Scratch<float> inputs(points_ * plane_size(count));
+      parallel_for(count, 8.0 * points_ * tiles_.channels, [&](int64_t begin, int64_t end) {
+        transform_inputs({begin, end}, &inputs[begin * row_size_], plane_size(count));
       });
       parallel_tasks(panels, cost / panels, [&](int64_t panel) {
-        multiply({0, tiles_}, inputs.data(), {panel, panel + 1});
+        multiply({0, count}, inputs.data(), {panel, panel + 1});
       });
       return is_finite_;
     }
-    const int64_t blocks = round_up(ceil_div(tiles_, at_once), threads);
-    const int64_t strips = ceil_div(tiles_, kTileRows);
+    const int64_t blocks = round_up(ceil_div(count, at_once), threads);
+    const int64_t unit = count > at_once ? kTileRows : 1, units = ceil_div(count, unit);
     parallel_tasks(blocks, cost / blocks, [&](int64_t block) {
-      const Range tiles{strips * block / blocks * kTileRows,
-                        std::min(tiles_, strips * (block + 1) / blocks * kTileRows)};
-      if (tiles.size() == 0) return;
-      const Scratch<float> inputs(points * plane_size(at_once));
-      for (int64_t t = 0; t < tiles.size(); ++t) {
-        transform_input(tiles.begin + t, &inputs[t * padded_channels_], plane_size(tiles.size()));
-      }
-      multiply(tiles, inputs.data(), {0, panels});
+      const Range own{units * block / blocks * unit,
+                      std::min(count, units * (block + 1) / blocks * unit)};
+      if (own.size() == 0) return;
+      const Scratch<float> inputs(points_ * plane_size(std::min(count, at_once)));
+      transform_inputs(own, inputs.data(), plane_size(own.size()));
+      multiply(own, inputs.data(), {0, panels});
     });
     return is_finite_;
   }
 
  private:
-  static constexpr int size = Winograd<tile>::size, points = size * size;
+  int64_t plane_size(int64_t tiles) const { return tiles * row_size_ + kSkew; }
 
-  struct Place {
-    int64_t image, row, column;  // of the tile's first output
-  };
-
-  int64_t plane_size(int64_t tiles) const { return tiles * padded_channels_ + kSkew; }
-
-  Place place_of(int64_t index) const {
-    const int64_t line = index / columns_.tiles;
-    return {line / rows_.tiles, line % rows_.tiles * tile, index % columns_.tiles * tile};
-  }
-
-  __attribute__((noinline, flatten)) void transform_input(int64_t index, float* out,
-                                                          int64_t plane) const {
-    const Place place = place_of(index);
-    const float* pixels[size][size];
-    for (int i = 0; i < size; ++i) {
-      const int64_t y = place.row - rows_.pad + i, line = place.image * rows_.source + y;
-      MXL_UNROLL for (int j = 0; j < size; ++j) {
-        const int64_t x = place.column - columns_.pad + j;
-        const bool inside = y >= 0 && y < rows_.source && x >= 0 && x < columns_.source;
-        pixels[i][j] = inside ? source_ + (line * columns_.source + x) * channels_ : zeros_.data();
-      }
+  void transform_inputs(Range own, float* out, int64_t plane) const {
+    for (int64_t t = own.begin; t < own.end; ++t, out += row_size_) {
+      tiles_.form.from_inputs(tiles_.inputs(source_, tiles_.place_of(t)).pixels, 0, tiles_.channels,
+                              out, plane);
     }
-    for_each_vector<float>(channels_, [&](int64_t c, auto count) {
-      transform_square<V, size, size, Winograd<tile>::input>(
-          [&](int i, int j) { return load(pixels[i][j] + c, count); },
-          [&](int i, int j, V x) { store(out + (i * size + j) * plane + c, x); });
-    });
   }
 
-  void multiply(Range tiles, const float* inputs, Range panels) {
-    const int64_t plane = plane_size(tiles.size()), product_plane = tiles.size() * kWidth + kSkew;
-    const Scratch<float> products(points * product_plane);
-    const Scratch<Place> places(tiles.size());
-    for (int64_t t = 0; t < tiles.size(); ++t) places[t] = place_of(tiles.begin + t);
+  void multiply(Range own, const float* inputs, Range panels) {
+    const int64_t count = own.size(), size = panel_size(shape_, tiles_.form);
+    const int64_t plane = plane_size(count), product_plane = count * kWidth + kSkew;
+    const Scratch<float> products(points_ * product_plane), made(weights_.packed ? 0 : size);
+    const Scratch<Tiles::Place> places(count);
+    for (int64_t t = 0; t < count; ++t) places[t] = tiles_.place_of(own.begin + t);
     Strip<float> strip;
-    strip.depth = strip.b_depth = channels_;
+    strip.b_depth = tiles_.channels;
+    // The transforms magnify rounding errors, which grow with the length of a sum.
+    const int64_t depth = ceil_div(strip.b_depth, ceil_div(strip.b_depth, kLongestSum));
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t column = panel * kWidth;
-      strip.columns = panel_width<float>(filters_ - column);
-      const int64_t point_size = channels_ * strip.columns + kSkew;
-      strip.b = packed_ + panel * points * (channels_ * kWidth + kSkew);
-      for (int point = 0; point < points; ++point, strip.b += point_size) {
+      if (!weights_.packed) transform_panel(shape_, tiles_.form, weights_.plain, column, &made[0]);
+      strip.columns = panel_width<float>(tiles_.filters - column);
+      strip.b = weights_.packed ? weights_.packed + panel * size : made.data();
+      const int64_t point_size = tiles_.channels * strip.columns + kSkew;
+      for (int point = 0; point < points_; ++point, strip.b += point_size) {
         strip.c = products.data() + point * product_plane;
-        strip.prefetch_block(strip.b + point_size, tiles.size());
-        for (int64_t t = 0; t < tiles.size(); t += strip.rows) {
-          strip.rows = strip_rows(tiles.size() - t);
-          MXL_UNROLL for (int r = 0; r < kTileRows; ++r) {
-            strip.a[r] = inputs + point * plane + (t + r) * padded_channels_;
-            strip.c_offsets[r] = (t + r) * kWidth;
-          }
-          multiply_strip(strip);
+        strip.prefetch_block(strip.b + point_size, count);
+        for (int64_t first = 0; first < strip.b_depth; first += depth) {
+          strip.b_first_row = first;
+          strip.depth = std::min(depth, strip.b_depth - first);
+          strip.accumulate = first > 0;
+          multiply_rows(strip, inputs + point * plane + first, row_size_, count, kWidth);
         }
       }
       V poison = 0;
-      for (int64_t t = 0; t < tiles.size(); ++t) {
-        poison += transform_output(places[t], column, &products[t * kWidth], product_plane);
+      for (int64_t t = 0; t < count; ++t) {
+        poison += write_outputs(places[t], column, &products[t * kWidth], product_plane);
       }
       if (sum_lanes(poison) != 0) is_finite_ = false;
     }
   }
 
   // The result is zero unless some output is not finite.
-  __attribute__((noinline, flatten)) V transform_output(Place place, int64_t column,
-                                                        const float* products,
-                                                        int64_t plane) const {
-    const int rows = std::min<int64_t>(tile, rows_.target - place.row);
-    const int columns = std::min<int64_t>(tile, columns_.target - place.column);
-    const int64_t line = place.image * rows_.target + place.row;
-    const int64_t first = (line * columns_.target + place.column) * filters_ + column;
-    const Epilogue<float> epilogue = epilogue_;
-    const int64_t pixel = filters_, line_size = columns_.target * filters_;
+  V write_outputs(Tiles::Place place, int64_t column, const float* products, int64_t plane) const {
+    const int tile = tiles_.form.tile;
+    const int64_t filters = tiles_.filters, count = std::min(kWidth, filters - column);
+    float results[kMostOutputs * kWidth];
+    const V poison = tiles_.form.to_outputs(products, plane, count, results, kWidth);
+
+    const int rows = std::min<int64_t>(tile, tiles_.rows.target - place.row);
+    const int columns = std::min<int64_t>(tile, tiles_.columns.target - place.column);
+    const int64_t width = tiles_.columns.target;
+    const int64_t first = (place.image * tiles_.rows.target + place.row) * width + place.column;
     float* const target = target_;
-    V poison = 0;
-    for_each_vector<float>(std::min(kWidth, filters_ - column), [&](int64_t c, auto count) {
-      V results[tile][tile];
-      transform_square<V, size, tile, Winograd<tile>::output>(
-          [&](int i, int j) { return load(products + (i * size + j) * plane + c); },
-          [&](int i, int j, V x) { results[i][j] = x; });
+    for_each_vector<float>(count, [&](int64_t c, auto lanes) {
+      const Finisher<float> finish(epilogue_, column + c, lanes);
       for (int i = 0; i < rows; ++i) {
-        V line_poison = 0;
-        for (int j = 0; j < columns; ++j) {
-          const int64_t offset = first + i * line_size + j * pixel + c;
-          line_poison += results[i][j] * 0;
-          store(target + offset, finish(results[i][j], epilogue, offset, column + c, count), count);
+        int64_t offset = (first + i * width) * filters + column + c;
+        for (int j = 0; j < columns; ++j, offset += filters) {
+          store(target + offset, finish(load(results + (i * tile + j) * kWidth + c), offset, lanes),
+                lanes);
         }
-        poison += line_poison;
       }
     });
     return poison;
   }
 
-  const Extent rows_, columns_;
-  const int64_t channels_, filters_, tiles_;
-  const int64_t padded_channels_ = round_up(channels_, kLanes<float>);
-  const float *source_, *packed_;
+  const ConvolutionShape& shape_;
+  const Tiles tiles_;
+  const int points_ = tiles_.form.points();
+  const int64_t row_size_ = round_up(tiles_.channels, kLanes<float>);
+  const float* source_;
+  const WinogradWeights<float> weights_;
   float* target_;
   const Epilogue<float>& epilogue_;
-  const Scratch<float> zeros_;
   std::atomic<bool> is_finite_{true};
 };
 
@@ -211,55 +166,42 @@ class Convolver {
 
 template <Isa, class T>
 int winograd_tile(const ConvolutionShape& shape, bool weights_used_once) {
-  const Window& w = shape.window;
-  const auto fits = [](const WindowAxis& a) {
-    return a.kernel == 3 && a.stride == 1 && a.dilate == 1;
-  };
-  const int64_t channels = shape.source_channels(), filters = shape.target_channels();
-  const bool is_flat =
-      w.depth.kernel == 1 && w.depth.in == 1 && w.depth.out == 1 && w.depth.pad == 0;
-  if (!fits(w.height) || !fits(w.width) || !is_flat || shape.groups > 1) return 0;
-  if (channels < 16 || filters < 16 || shape.multiplications() < 2e6) return 0;
-
-  // Costs are in multiplications for each pair of a channel and a filter. A weight that comes from
-  // memory takes as long as a dozen of them; making one takes longer still.
-  const double fetch = kVectorBytes * 0.4, make = weights_used_once ? 1.5 * kVectorBytes : 0;
-  const auto useful_taps = [](const WindowAxis& a) {
-    return a.outputs_of(0).size() + a.outputs_of(1).size() + a.outputs_of(2).size();
-  };
-  double best =
-      std::max(1.0 * shape.batch * useful_taps(w.height) * useful_taps(w.width), 9 * fetch) +
-      9 * make;
-  int choice = 0;
-  for (int tile : {2, 4}) {
-    const double tiles = 1.0 * shape.batch * Extent(w.height, shape.transposed, tile).tiles *
-                         Extent(w.width, shape.transposed, tile).tiles;
-    const double transforms = 1.1 + 16.0 / channels + 16.0 / filters;
-    const double cost = (tile + 2) * (tile + 2) * (std::max(tiles * transforms, fetch) + make);
-    if (cost < best) best = cost, choice = tile;
-  }
-  return choice;
+  // A weight that comes from memory takes as long as a dozen multiplications, and so does making
+  // one.
+  const double each = kVectorBytes * 0.4;
+  return cheapest_tile(shape, [&](int weights, double products) {
+    return weights_used_once ? products + weights * each : std::max(products, weights * each);
+  });
 }
 MXL_BUILD_KERNEL(winograd_tile, float);
 
 template <Isa, class T>
+bool winograd_can_stream(const ConvolutionShape& shape, int tile) {
+  return Tiles(shape, tile).count * 2 <= shape.target_channels();
+}
+MXL_BUILD_KERNEL(winograd_can_stream, float);
+
+template <Isa, class T>
 int64_t winograd_filters_size(const ConvolutionShape& shape, int tile) {
-  return ceil_div(shape.target_channels(), kWidth) * (tile + 2) * (tile + 2) *
-         (shape.source_channels() * kWidth + kSkew);
+  return ceil_div(shape.target_channels(), kWidth) *
+         panel_size(shape, *winograd_form(tile, shape.window.width.kernel));
 }
 MXL_BUILD_KERNEL(winograd_filters_size, float);
 
 template <Isa, class T>
 void winograd_filters(const ConvolutionShape& shape, int tile, const T* weights, T* packed) {
-  (tile == 2 ? transform_filters<2> : transform_filters<4>)(shape, weights, packed);
+  const WinogradForm& form = *winograd_form(tile, shape.window.width.kernel);
+  const int64_t size = panel_size(shape, form);
+  parallel_tasks(ceil_div(shape.target_channels(), kWidth), 2.0 * size, [&](int64_t panel) {
+    transform_panel(shape, form, weights, panel * kWidth, packed + panel * size);
+  });
 }
 MXL_BUILD_KERNEL(winograd_filters, float);
 
 template <Isa, class T>
-bool winograd(const ConvolutionShape& shape, int tile, const T* source, const T* packed, T* target,
-              const Epilogue<T>& epilogue) {
-  return tile == 2 ? Convolver<2>(shape, source, packed, target, epilogue).run()
-                   : Convolver<4>(shape, source, packed, target, epilogue).run();
+bool winograd(const ConvolutionShape& shape, int tile, const T* source, WinogradWeights<T> weights,
+              T* target, const Epilogue<T>& epilogue) {
+  return Convolver(shape, tile, source, weights, target, epilogue).run();
 }
 MXL_BUILD_KERNEL(winograd, float);
 

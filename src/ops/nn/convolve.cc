@@ -33,6 +33,21 @@ class Packed {
 
 constexpr int kDirect = 0, kChannelBlocks = 1;  // Winograd's methods are numbered by their tile
 
+bool try_winograd(const ConvolutionShape& s, const float* source, const Array& weights,
+                  float* target, const Epilogue<float>& epilogue, bool weights_used_once) {
+  const int tile = MXL_KERNEL(winograd_tile, float)(s, weights_used_once);
+  if (tile == 0) return false;
+  const float* plain = weights.data<float>();
+  const auto run = [&](const float* packed) {
+    return MXL_KERNEL(winograd, float)(s, tile, source, {plain, packed}, target, epilogue);
+  };
+  if (weights_used_once && MXL_KERNEL(winograd_can_stream, float)(s, tile)) return run(nullptr);
+  const Packed<float> packed(
+      weights, s, tile, MXL_KERNEL(winograd_filters_size, float)(s, tile),
+      [&](float* out) { MXL_KERNEL(winograd_filters, float)(s, tile, plain, out); });
+  return run(packed.data());
+}
+
 template <class T>
 void convolve_channels_last(const ConvolutionShape& s, const T* source, const Array& weights,
                             T* target, const Epilogue<T>& epilogue, bool weights_used_once) {
@@ -45,12 +60,7 @@ void convolve_channels_last(const ConvolutionShape& s, const T* source, const Ar
         weights);
   }
   if constexpr (std::is_same_v<T, float>) {
-    if (const int tile = MXL_KERNEL(winograd_tile, T)(s, weights_used_once)) {
-      const Packed<T> packed(
-          weights, s, tile, MXL_KERNEL(winograd_filters_size, T)(s, tile),
-          [&](T* out) { MXL_KERNEL(winograd_filters, T)(s, tile, values, out); });
-      if (MXL_KERNEL(winograd, T)(s, tile, source, packed.data(), target, epilogue)) return;
-    }
+    if (try_winograd(s, source, weights, target, epilogue, weights_used_once)) return;
   }
   const Packed<T> packed(weights, s, kDirect, MXL_KERNEL(packed_filters_size, T)(s),
                          [&](T* out) { MXL_KERNEL(pack_filters, T)(s, values, out); });
@@ -169,6 +179,11 @@ struct FilterGradient : Operator {
       return job.channels_last ? x : transpose(x, channels_last_axes(job.rank));
     };
     const Array data = arranged(in[0]), head = arranged(in[1]);
+    if (data.dtype() == DType::float32 &&
+        MXL_KERNEL(winograd_filter_gradient, float)(
+            job.shape, data.data<float>(), head.data<float>(), out[0].mutable_data<float>())) {
+      return;
+    }
     visit_float(data.dtype(), [&](auto zero) {
       using T = decltype(zero);
       MXL_KERNEL(filter_gradient, T)(job.shape, data.data<T>(), head.data<T>(),
