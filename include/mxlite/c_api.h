@@ -39,7 +39,7 @@ void mxl_text_free(char* text);
 /* The instruction set in use. Fails if MXLITE_ISA names one that this CPU cannot run. */
 mxl_status mxl_runtime_isa(const char** name);
 int mxl_runtime_threads(void);
-/* Limits the threads that later calls from this thread use. */
+/* Limits the threads that later calls from this thread use. The main thread's limit binds all. */
 void mxl_runtime_set_threads(int count);
 /* Gives cached free memory back to the system. */
 void mxl_runtime_trim(void);

@@ -1,5 +1,6 @@
 #include "api/boundary.h"
 #include "core/tape.h"
+#include "core/turn.h"
 #include "ops/reshape.h"
 #include "ops/selection.h"
 
@@ -10,7 +11,10 @@ mxl_status mxl_array_create(const void* data, const int64_t* shape, int rank, in
   return guarded([&] {
     Array array = Array::empty(given(shape, rank), given_dtype(dtype),
                                Device::checked(device_type, device_id));
-    data ? copy_bytes(array.mutable_data(), data, array.bytes()) : array.fill(0);
+    {
+      const Unlocked unlocked(array.size() >= kLongWork);
+      data ? copy_bytes(array.mutable_data(), data, array.bytes()) : array.fill(0);
+    }
     give(result, std::move(array));
   });
 }
@@ -31,7 +35,8 @@ mxl_status mxl_array_read(const mxl_array* array, void* destination, int64_t byt
     const Array& x = given(array);
     require(static_cast<size_t>(bytes) == x.bytes() && (destination || bytes == 0),
             "the array has ", x.bytes(), " bytes, not ", bytes);
-    copy_bytes(destination, x.data(), bytes);
+    in_turn(x.size(), {x}, kOnlyReads,
+            [&](const Inputs& held) { copy_bytes(destination, held[0].data(), bytes); });
   });
 }
 

@@ -6,6 +6,7 @@
 #include "core/json.h"
 #include "core/mode.h"
 #include "core/tape.h"
+#include "core/turn.h"
 
 using namespace mxl;
 
@@ -22,10 +23,12 @@ class Callback {
 
   void operator()(void* items, int count) const {
     require(callback_.call, "a callback is null");
-    ModeScope relocked(mode().unlocked, false);  // the callback takes the front end's lock back
-    if (callback_.call(callback_.payload, items, count)) {
-      fail(MXL_CALLBACK_ERROR, "a callback failed");
-    }
+    Turn::step_aside([&] {
+      ModeScope relocked(mode().unlocked, false);  // the callback takes the front end's lock back
+      if (callback_.call(callback_.payload, items, count)) {
+        fail(MXL_CALLBACK_ERROR, "a callback failed");
+      }
+    });
   }
 
   // Lends a handle for each array, and null for each that is blank.

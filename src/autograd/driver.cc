@@ -1,9 +1,11 @@
 #include "autograd/driver.h"
 
+#include <optional>
 #include <unordered_map>
 
 #include "core/observer.h"
 #include "core/tape.h"
+#include "core/turn.h"
 #include "ops/elementwise.h"
 
 namespace mxl {
@@ -232,6 +234,8 @@ void backward(const Heads& heads) {
     Array grad = *visit->node->grad;
     Array gradient = std::move(visit->gradients[0]);
     if (visit->node->request == MXL_GRAD_WRITE) {
+      std::optional<Turn> turn;
+      if (Turn::is_needed(0)) turn.emplace(Inputs{grad}, [](int) { return true; });
       gradient ? grad.take(std::move(gradient)) : grad.fill(0);
     } else if (gradient) {
       add_into(grad, cast(gradient, grad.dtype()));

@@ -5,6 +5,7 @@
 #include "core/observer.h"
 #include "core/registry.h"
 #include "core/tape.h"
+#include "core/turn.h"
 
 namespace mxl {
 namespace {
@@ -45,15 +46,21 @@ void compute_and_record(const Operator& op, const Inputs& in, Arrays& out) {
   record(op, in, out.data());
 }
 
-void compute(const Operator& op, const Inputs& in, Arrays& out) {
+template <class Range>
+int64_t total_size(const Range& arrays) {
   int64_t elements = 0;
-  for (const Array& x : in) elements += x.size();
-  for (const Array& y : out) elements += y.size();
-  if (elements < kLongWork || mode().unlocked) return compute_and_record(op, in, out);
-  Arrays copies;
-  copies.append(in);
-  Unlocked unlocked(true);
-  compute_and_record(op, copies, out);
+  for (const Array& x : arrays) elements += x.size();
+  return elements;
+}
+
+// Of a call's inputs, followed by any targets.
+auto written_by(const Operator& op) {
+  return [&op](int i) { return i >= op.num_inputs() || op.roles[i] == Role::state; };
+}
+
+void compute(const Operator& op, const Inputs& in, Arrays& out) {
+  in_turn(total_size(in) + total_size(out), in, written_by(op),
+          [&](const Inputs& held) { compute_and_record(op, held, out); });
 }
 
 void drop_hidden(const Operator& op, Arrays& out) {
@@ -91,6 +98,34 @@ void separate(Arrays& out) {
     Array copy = y.clone();
     if (mode().recording) copy.origin = std::move(y.origin);
     y = std::move(copy);
+  }
+}
+
+void compute_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
+  for (const Array* target : targets) check_write(*target, in);
+  if (is_flat(op, in) && targets[0]->type() == in[0].type() &&
+      can_write_directly(op, in, targets)) {
+    float* written = targets[0]->mutable_data<float>();
+    return op.run_flat(in[0].data<float>(), in[in.size() - 1].data<float>(), written, in[0].size());
+  }
+  Arrays out;
+  infer_outputs(op, in, out, targets);
+  if (!op.traits.dynamic) check_targets(out, targets);
+  if (can_write_directly(op, in, targets)) {
+    for (int i = 0; i < targets.size(); ++i) out[i] = targets[i]->detached();
+    in_turn(total_size(in) + total_size(out), in, written_by(op),
+            [&](const Inputs& held) { op.compute(held, out); });
+    for (const Array* target : targets) target->storage().finish_write();
+    return;
+  }
+  compute(op, in, out);
+  check_targets(out, targets);
+  drop_hidden(op, out);
+  if (out.size() > 1) separate(out);  // writing one target must not change another result
+  for (int i = 0; i < targets.size(); ++i) {
+    if (mode().recording) targets[i]->origin = std::move(out[i].origin);
+    targets[i]->take(std::move(out[i]));
+    targets[i]->storage().finish_write();
   }
 }
 
@@ -143,6 +178,10 @@ Arrays invoke_all(const Operator& op, const Inputs& in) {
 }
 
 void invoke_flat(const Operator& op, const Inputs& in, Array& out) {
+  if (Turn::is_needed(0)) {
+    out = std::move(invoke_fresh(op, in)[0]);
+    return;
+  }
   const Observed observed(op, in);
   out.allocate_like(in[0]);
   op.run_flat(in[0].data<float>(), in[in.size() - 1].data<float>(), out.mutable_data<float>(),
@@ -176,32 +215,14 @@ void invoke_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
   naming(op, [&] {
     require(targets.size() == op.num_visible, "it has ", op.num_visible, " outputs, but out has ",
             targets.size());
-    for (const Array* target : targets) check_write(*target, in);
-    if (is_flat(op, in) && targets[0]->type() == in[0].type() &&
-        can_write_directly(op, in, targets)) {
-      float* written = targets[0]->mutable_data<float>();
-      return op.run_flat(in[0].data<float>(), in[in.size() - 1].data<float>(), written,
-                         in[0].size());
-    }
-    Arrays out;
-    infer_outputs(op, in, out, targets);
-    if (!op.traits.dynamic) check_targets(out, targets);
-    if (can_write_directly(op, in, targets)) {
-      for (int i = 0; i < targets.size(); ++i) out[i] = targets[i]->detached();
-      // The front end's lock is kept, so that updates from several threads are not lost.
-      op.compute(in, out);
-      for (const Array* target : targets) target->storage().finish_write();
-      return;
-    }
-    compute(op, in, out);
-    check_targets(out, targets);
-    drop_hidden(op, out);
-    if (out.size() > 1) separate(out);  // writing one target must not change another result
-    for (int i = 0; i < targets.size(); ++i) {
-      if (mode().recording) targets[i]->origin = std::move(out[i].origin);
-      targets[i]->take(std::move(out[i]));
-      targets[i]->storage().finish_write();
-    }
+    int64_t elements = total_size(in);
+    for (const Array* target : targets) elements += target->size();
+    if (!Turn::is_needed(elements)) return compute_into(op, in, targets);
+    check_input_count(op, in.size());
+    Inputs used = in;
+    for (const Array* target : targets) used.push_back(*target);
+    const Turn turn(used, written_by(op));  // one for the reading and the writing
+    compute_into(op, in, targets);
   });
 }
 

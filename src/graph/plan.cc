@@ -5,6 +5,7 @@
 #include "core/invoke.h"
 #include "core/mode.h"
 #include "core/observer.h"
+#include "core/turn.h"
 #include "graph/passes/passes.h"
 
 namespace mxl {
@@ -129,11 +130,8 @@ class Plan::Frame {
 };
 
 void Plan::run(const Inputs& in, Arrays& out) const {
-  if (is_long_ && !mode().unlocked && lock_hooks.release) {
-    Arrays copies;
-    copies.append(in);
-    Unlocked unlocked(true);
-    return run(copies, out);
+  if (is_long_ && Turn::is_needed(kLongWork)) {
+    return in_turn(kLongWork, in, kOnlyReads, [&](const Inputs& held) { run(held, out); });
   }
   Frame frame(*this, in);
   for (size_t i = 0; i < graph_.steps.size(); ++i) {

@@ -1,5 +1,7 @@
 #include "ops/selection.h"
 
+#include "core/turn.h"
+
 namespace mxl {
 namespace {
 
@@ -20,8 +22,20 @@ std::pair<int64_t, int64_t> resolve(const mxl_index& range, int64_t step, int64_
 Array selected(const Array& x, const Selection& selection) {
   if (selection.is_contiguous()) return x.view(selection.shape, selection.layout.offset);
   Array result = x.empty_like(selection.shape);
-  copy_strided(selection.shape, x, selection.layout, result, Layout::contiguous(selection.shape));
+  in_turn(result.size(), {x}, kOnlyReads, [&](const Inputs& held) {
+    copy_strided(result.shape(), held[0], selection.layout, result,
+                 Layout::contiguous(result.shape()));
+  });
   return result;
+}
+
+void overwrite(const Array& target, const Selection& selection, const Array& values) {
+  if (selection.is_contiguous() && values.size() == selection.shape.elements()) {
+    target.view(selection.shape, selection.layout.offset).assign(values);
+  } else {
+    const Array source = values.converted(target.dtype());
+    paste(source.overlaps(target) ? source.clone() : source, selection, target);
+  }
 }
 
 // These are only made by the functions below, for arrays of the shape that the selection is of.
@@ -184,11 +198,10 @@ void write_selection(Array& target, const Selection& selection, const Array& val
     Array result = replaced(target, selection, cast(values, target.dtype()));
     target.assign(result);
     target.origin = std::move(result.origin);
-  } else if (selection.is_contiguous() && values.size() == selection.shape.elements()) {
-    target.view(selection.shape, selection.layout.offset).assign(values);
   } else {
-    const Array source = values.converted(target.dtype());
-    paste(source.overlaps(target) ? source.clone() : source, selection, target);
+    const auto is_target = [](int i) { return i == 0; };
+    in_turn(selection.shape.elements(), {target, values}, is_target,
+            [&](const Inputs& held) { overwrite(held[0], selection, held[1]); });
   }
   target.storage().finish_write();
 }

@@ -2,9 +2,12 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <exception>
 
 namespace mxl {
@@ -12,15 +15,24 @@ namespace {
 
 constexpr double kCostPerThread = 24'000;  // below this, waking a thread takes longer than the work
 
+// The main thread's limit. OpenMP's own is not passed on to the threads that it starts.
+std::atomic<int> process_limit{INT_MAX};
+
 // A child forked while the OpenMP team exists would wait for threads that it does not have.
 const int fork_handler =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
 
 }  // namespace
 
-int max_threads() { return omp_get_max_threads(); }
+int max_threads() {
+  return std::min(omp_get_max_threads(), process_limit.load(std::memory_order_relaxed));
+}
 
-void set_max_threads(int count) { omp_set_num_threads(std::max(count, 1)); }
+void set_max_threads(int count) {
+  count = std::max(count, 1);
+  omp_set_num_threads(count);
+  if (syscall(SYS_gettid) == getpid()) process_limit = count;
+}
 
 int threads_for(double total_cost) {
   if (total_cost < 2 * kCostPerThread || omp_in_parallel()) return 1;

@@ -12,7 +12,7 @@ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
 int max_threads();
-void set_max_threads(int count);  // for the calling thread
+void set_max_threads(int count);  // for the calling thread; from the main one, for all
 // How many threads a loop started here would use for this much work.
 int threads_for(double total_cost);
 
