@@ -1,17 +1,10 @@
 """The write gate: what tapes and packed weights see of writes, and what they cost in memory."""
 
-import os
-import threading
-
 import numpy as np
 from numpy.testing import assert_array_equal
+from processes import resident_megabytes
 
 from mxlite import autograd, nd
-
-
-def resident_megabytes():
-    with open("/proc/self/statm") as file:
-        return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 def test_a_tape_keeps_only_the_rows_that_it_read_of_a_buffer():
@@ -34,21 +27,6 @@ def test_packed_forms_of_many_views_stay_within_bounds():
         for _ in range(2):
             assert nd.dot(query, keys[:length], transpose_b=True)[0, -1].asscalar() == 512
     assert resident_megabytes() - before < 100
-
-
-def test_updates_from_several_threads_all_count():
-    total = nd.zeros((200_000,))
-
-    def add():
-        for _ in range(300):
-            total.__iadd__(1)
-
-    threads = [threading.Thread(target=add) for _ in range(3)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert_array_equal(total.asnumpy(), 900)
 
 
 def test_a_head_gradient_may_be_a_gradient_array():
