@@ -17,7 +17,7 @@ all: library $(BUILD)/cython.stamp
 
 WARNINGS := -Wall -Wextra -Wno-psabi $(if $(STRICT),-Werror)
 COMPILE = $(CXX) -std=c++17 -Iinclude -Isrc -fPIC -fno-plt -fvisibility=hidden -fopenmp -fwrapv \
-  -ffp-contract=fast -fno-math-errno -fno-trapping-math $(WARNINGS) $(CXXFLAGS) -MMD -MP -c $< -o $@
+  -ffp-contract=fast -fno-math-errno -fno-trapping-math $(WARNINGS) $(CXXFLAGS) -MMD -MP
 
 ISAS := baseline
 ifneq ($(findstring x86_64,$(shell $(CXX) -dumpmachine)),)
@@ -40,12 +40,12 @@ $(LIBRARY): $(OBJECTS)
 
 $(BUILD)/%.o: src/%.cc
 	@echo "compile $<" && mkdir -p $(@D)
-	@$(COMPILE)
+	@$(COMPILE) -c $< -o $@
 
 define KERNEL_RULE
 $(BUILD)/$1/%.o: src/kernels/%.cc
 	@echo "compile $$< for $1" && mkdir -p $$(@D)
-	@$$(COMPILE) -DMXL_ISA=$1 $$(FLAGS_$1)
+	@$$(COMPILE) -DMXL_ISA=$1 $$(FLAGS_$1) -c $$< -o $$@
 endef
 $(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
 -include $(OBJECTS:.o=.d)
