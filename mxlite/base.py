@@ -38,7 +38,7 @@ class MXMemoryError(MXNetError, MemoryError):
     """An array is too large for the memory."""
 
 
-class MXFileNotFoundError(MXNetError, FileNotFoundError):
+class MXFileNotFoundError(FileNotFoundError, MXNetError):
     """There is no file to load arrays or a graph from."""
 
 

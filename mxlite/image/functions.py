@@ -35,7 +35,7 @@ __all__ = [
 _get_interp_method = choose_interpolation
 
 
-class ImageFileError(MXNetError, OSError):
+class ImageFileError(OSError, MXNetError):
     """An image file cannot be opened."""
 
 
