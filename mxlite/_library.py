@@ -81,6 +81,8 @@ _PROTOTYPES = {
     "array_detach": "pp",
     "array_get": "ppip",
     "array_set": "ppip",
+    "dlpack_export": "pip",
+    "dlpack_import": "pip",
     "record_describe": "pp",
     "op_create": "pipip",
     "op_from_symbol": "pp",

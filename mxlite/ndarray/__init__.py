@@ -10,6 +10,7 @@ from . import (
     arrangement,
     contrib,
     creation,
+    dlpack,
     image,
     linalg,
     ndarray,
@@ -21,6 +22,7 @@ from . import (
 from .arithmetic import *
 from .arrangement import *
 from .creation import *
+from .dlpack import *
 from .function import add_functions
 from .ndarray import _DTYPE_MX_TO_NP, _DTYPE_NP_TO_MX, _GRAD_REQ_MAP, NDArray, waitall
 from .utils import load, load_frombuffer, save
@@ -29,7 +31,7 @@ invoke = _frontend.ndarray.invoke
 add_functions(globals(), "")
 
 # Programs also import these from the submodules in which MXNet defines them.
-for _module in arithmetic, arrangement, creation:
+for _module in arithmetic, arrangement, creation, dlpack:
     vars(ndarray).update({name: getattr(_module, name) for name in _module.__all__})
 vars(utils).update({name: getattr(creation, name) for name in ("array", "empty", "zeros")})
 

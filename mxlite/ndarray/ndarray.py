@@ -14,7 +14,7 @@ from .._cached_op import CachedOp
 from .._library import check, lib, new_handle
 from ..base import MXTypeError, MXValueError, UnsupportedError
 from ..context import Context
-from . import _internal, arrangement, indexing, op, utils
+from . import _internal, arrangement, dlpack, indexing, op, utils
 
 _wrap = _frontend.ndarray.wrap
 _CASTS = [CachedOp("Cast", 1, dtype=dtype) for dtype in DTYPES]
@@ -75,7 +75,7 @@ class NDArray(_frontend.ndarray.NDArrayBase):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
-            raise MXValueError("an NDArray is always copied into a NumPy array")
+            raise MXValueError("np.asarray always copies an NDArray; np.from_dlpack shares it")
         return np.asarray(self.asnumpy(), dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -213,6 +213,14 @@ class NDArray(_frontend.ndarray.NDArrayBase):
 
     def as_np_ndarray(self) -> NoReturn:
         raise UnsupportedError("the arrays of mx.np are not supported")
+
+    # ---- Sharing memory ----
+
+    __dlpack__ = dlpack.export
+    to_dlpack_for_read, to_dlpack_for_write = dlpack.to_dlpack_for_read, dlpack.to_dlpack_for_write
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CPU
 
     # ---- Autograd ----
 
