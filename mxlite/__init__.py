@@ -1,5 +1,6 @@
 """mxlite: a small, fast replacement for Apache MXNet 1.x."""
 
+import os as _os
 from typing import Any
 
 from . import autograd, base, context, ndarray, operator, symbol
@@ -39,3 +40,7 @@ def __getattr__(name: str) -> Any:
     """Submodules load on first use, which keeps `import mxlite` quick."""
     globals()[name] = module = load_submodule(__name__, _SHORT_NAMES.get(name, name))
     return module
+
+
+if _os.environ.get("MXNET_PROFILER_AUTOSTART") == "1":
+    from . import profiler

@@ -100,6 +100,8 @@ class CustomOpProp:
 
 
 _registered: dict[str, type] = {}
+# The library knows them all as "Custom", so a running profiler is told each one's own name.
+_announce: Callable[[str], None] | None = None
 
 
 def register(reg_name: str) -> Callable[[_Prop], _Prop]:
@@ -224,6 +226,8 @@ class _Application:
     def compute(self, lent: list[int]) -> None:
         in_data, aux, out_data = self.split(list(map(_callbacks.view, lent)))
         is_train = autograd.is_training()
+        if _announce:
+            _announce(self.name)
         # Custom operators that this one calls are no nodes of the Executor's graph.
         with autograd.pause(is_train):
             op = self.instance(in_data + aux, out_data[0].context)
@@ -253,6 +257,8 @@ class _Application:
         def backward(gradients: list[Any], heads: list[NDArray], restored: list[NDArray]) -> None:
             from .ndarray import zeros
 
+            if _announce:
+                _announce(self.name)
             saved = list(map(dict(zip(kept, restored, strict=True)).get, range(count + len(heads))))
             op.backward(
                 req=["null" if x is None else "write" for x in gradients],

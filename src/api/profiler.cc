@@ -32,9 +32,18 @@ std::string full_name(const Operator& op) {
   return name;
 }
 
+bool holds_graph(const Operator& op) {
+  return op.name == "CachedOp" || op.name == "_foreach" || op.name == "_while_loop" ||
+         op.name == "_cond";
+}
+
 struct Label {
-  const char* kind;
-  std::string name, node, inputs;
+  // An operator is a "call", a "step" of a graph, or a "gradient". A "whole" graph or backward
+  // pass only holds those, and so adds nothing to their depth.
+  std::string_view kind;
+  std::string name;
+  std::string node;  // its name in the graph; within another operator, that of the outermost one
+  std::string inputs;
 
   void add_input(const Array& x) {
     if (!inputs.empty()) inputs += ", ";
@@ -80,8 +89,8 @@ class Profiler final : public Observer {
 
   void begin(const Operator& op, const Inputs& in) override {
     Label label{"call", full_name(op), std::exchange(thread().next_node, {}), {}};
-    if (op.name == "CachedOp") {
-      label.kind = "graph";
+    if (holds_graph(op)) {
+      label.kind = "whole";
     } else {
       if (!label.node.empty()) label.kind = "step";
       for (const Array& x : in) label.add_input(x);
@@ -90,12 +99,12 @@ class Profiler final : public Observer {
   }
 
   void begin(const Operator& op, const Backward& gradient) override {
-    Label label{"gradient", full_name(op), {}, {}};
+    Label label{"gradient", "_backward_" + full_name(op), {}, {}};
     for (const Backward::Input& input : gradient.inputs) label.add_input(input.value);
     open(std::move(label));
   }
 
-  void begin(const char* pass) override { open({"pass", pass, {}, {}}); }
+  void begin(const char* pass) override { open({"whole", pass, {}, {}}); }
 
   void end() noexcept override {
     const int64_t time = now();
@@ -105,9 +114,8 @@ class Profiler final : public Observer {
     write([&] {
       const int64_t label =
           log_.labels.try_emplace(std::move(call.label), log_.labels.size()).first->second;
-      log_.calls.insert(log_.calls.end(),
-                        {label, static_cast<int64_t>(pthread_self()),
-                         static_cast<int64_t>(calls.size()), call.start, time - call.start});
+      log_.calls.insert(log_.calls.end(), {label, static_cast<int64_t>(pthread_self()), call.depth,
+                                           call.start, time - call.start});
     });
   }
 
@@ -130,7 +138,7 @@ class Profiler final : public Observer {
  private:
   struct OpenCall {
     Label label;
-    int64_t start;
+    int64_t depth, start;
   };
   struct Thread {
     std::string next_node;
@@ -142,7 +150,16 @@ class Profiler final : public Observer {
     return current;
   }
 
-  static void open(Label&& label) { thread().calls.push_back({std::move(label), now()}); }
+  static void open(Label&& label) {
+    std::vector<OpenCall>& calls = thread().calls;
+    int64_t depth = 0;
+    if (!calls.empty()) {
+      const OpenCall& caller = calls.back();
+      depth = caller.depth + (caller.label.kind != "whole");
+      if (depth > 0) label.node = caller.depth > 0 ? caller.label.node : caller.label.name;
+    }
+    calls.push_back({std::move(label), depth, now()});
+  }
 
   // This runs in destructors, so a failure has to wait for take().
   void write(FunctionRef<void()> change) noexcept {
