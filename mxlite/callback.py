@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
+from .io import NDArrayIter
 from .model import BatchEndParam, save_checkpoint
 
 
@@ -90,6 +91,57 @@ class ProgressBar:
     def __call__(self, param: BatchEndParam) -> None:
         bar = ("=" * round(self.bar_len * param.nbatch / self.total)).ljust(self.bar_len, "-")
         logging.info("[%s] %d%%\r", bar, math.ceil(100 * param.nbatch / self.total))
+
+
+def _count_batches(batches: Any) -> int | None:
+    if isinstance(batches, Sized):
+        return len(batches)
+    if isinstance(batches, NDArrayIter) and batches.last_batch_handle != "roll_over":
+        whole, rest = divmod(batches.num_data, batches.batch_size)
+        return whole + (rest > 0 and batches.last_batch_handle == "pad")
+    return None
+
+
+class TqdmProgress:
+    """A batch-end callback that draws a tqdm bar for each epoch, with the metric beside it.
+
+    `total` is the number of batches in an epoch. By default it is asked of the iterator, or else
+    learnt from the first epoch. Other keywords go to tqdm.
+    """
+
+    def __init__(self, total: int | None = None, **options: Any) -> None:
+        try:
+            from tqdm.auto import tqdm  # type: ignore[import-untyped]
+        except ImportError as error:
+            raise ImportError("mxlite needs tqdm for this callback: pip install tqdm") from error
+        self.total, self._options, self._make_bar = total, options, tqdm
+        self._bar: Any = None
+        self._last: BatchEndParam | None = None
+
+    def __call__(self, param: BatchEndParam) -> None:
+        last = self._last
+        if last is None or param.epoch != last.epoch or param.nbatch <= last.nbatch:
+            self.close()
+            self._bar = self._open(param, last.nbatch + 1 if last else None)
+        self._last = BatchEndParam(param.epoch, param.nbatch, None, None)
+        bar, done = self._bar, param.nbatch + 1
+        results = {name: f"{value:.4g}" for name, value in _results(param)}
+        bar.set_postfix(results, refresh=False)
+        bar.update(done - bar.n)
+        if done == self._known_total:
+            bar.close()
+
+    def _open(self, param: BatchEndParam, last_count: int | None) -> Any:
+        scope = param.locals or {}
+        batches = scope.get("train_data", scope.get("eval_data"))
+        self._known_total = self.total or _count_batches(batches)
+        options: dict[str, Any] = {"desc": f"Epoch {param.epoch}", "unit": "batch"} | self._options
+        return self._make_bar(total=self._known_total or last_count, **options)
+
+    def close(self) -> None:
+        """End the last bar. That happens by itself if its length is known, or this is dropped."""
+        if self._bar is not None:
+            self._bar.close()
 
 
 class LogValidationMetricsCallback:

@@ -1,6 +1,9 @@
 """What mxlite is running on."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import ClassVar, NamedTuple
 
 from . import _frontend, _library
 from .base import MXValueError
@@ -34,10 +37,13 @@ class Feature(NamedTuple):
     name: str
     enabled: bool
 
+    def __repr__(self) -> str:
+        return f"{'✔' if self.enabled else '✖'} {self.name}"
+
 
 def feature_list() -> list[Feature]:
     """Which of MXNet's build options describe mxlite. LAPACK stands for the linalg operators."""
-    enabled = {"OPENMP", "LAPACK", "INT64_TENSOR_SIZE"}
+    enabled = {"OPENMP", "LAPACK", "PROFILER", "INT64_TENSOR_SIZE"}
     if isa() != "neon":
         enabled |= {"CPU_SSE", "CPU_SSE2"}
     if isa().startswith("avx"):
@@ -45,11 +51,19 @@ def feature_list() -> list[Feature]:
     return [Feature(name, name in enabled) for name in _FEATURES]
 
 
-class Features(dict[str, Feature]):
-    """`feature_list()` by name."""
+class Features(OrderedDict[str, Feature]):
+    """`feature_list()` by name. There is only one."""
 
-    def __init__(self) -> None:
-        super().__init__((feature.name, feature) for feature in feature_list())
+    instance: ClassVar[Features | None] = None
+
+    def __new__(cls) -> Features:
+        if cls.instance is None:
+            cls.instance = super().__new__(cls)
+            cls.instance.update((feature.name, feature) for feature in feature_list())
+        return cls.instance
+
+    def __repr__(self) -> str:
+        return repr(list(self.values()))
 
     def is_enabled(self, feature_name: str) -> bool:
         if feature_name.upper() not in self:
