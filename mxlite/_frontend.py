@@ -46,6 +46,7 @@ def _choose() -> tuple[str, tuple[ModuleType, ModuleType]]:
 NAME, _modules = _choose()
 
 if TYPE_CHECKING:
-    from ._ctypes import ndarray, symbol
+    from ._ctypes import ndarray as ndarray
+    from ._ctypes import symbol as symbol
 else:
     ndarray, symbol = _modules
