@@ -1,6 +1,7 @@
 # `make demo` and `make test` set up everything they need, under .venv and build.
 PYTHON ?= python3
 VENV ?= .venv
+NUMPY ?= numpy
 BUILD ?= build
 LIBRARY ?= mxlite/libmxlite.so
 CXXFLAGS ?= -O2
@@ -9,7 +10,7 @@ MAKEFLAGS += --jobs=$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
 BIN := $(VENV)/bin
 RUN := PYTHONPATH=$(CURDIR) $(BIN)/python
 
-.PHONY: all library demo bench test test-c lint format clean
+.PHONY: all library demo bench docs dist test test-c test-dist lint format clean
 .DELETE_ON_ERROR:
 all: library $(BUILD)/cython.stamp
 
@@ -53,8 +54,8 @@ $(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
 # ---- Python ----
 
 $(VENV)/ready: requirements-dev.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --requirement $<
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --requirement $< "$(NUMPY)"
 	@touch $@
 
 $(BUILD)/cython.stamp: $(wildcard mxlite/cython/*.p[yx][xdi] mxlite/cython/*.h) include/mxlite/c_api.h setup.py \
@@ -71,6 +72,16 @@ bench: all
 	benchmarks/install_peers.sh $(PEERS)
 	MXLITE_PEERS=$(PEERS) $(RUN) benchmarks/workloads/run.py $(CASES)
 
+docs: all
+	$(RUN) scripts/write_operator_reference.py > docs/operators.md
+
+# The sdist, and a wheel that is built from it and then given its own copy of the OpenMP runtime.
+dist: $(VENV)/ready
+	rm -rf dist
+	MAKEFLAGS= MXNET_ENFORCE_CYTHON=1 $(BIN)/python -m build --outdir dist
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist dist/*.whl
+	rm dist/*-linux_*.whl
+
 # ---- Checks ----
 
 test: all test-c
@@ -82,7 +93,11 @@ test-c: $(LIBRARY)
 	  -Wl,-rpath,$(abspath $(dir $(LIBRARY))) -o $(BUILD)/c_api_test
 	$(BUILD)/c_api_test
 
-NATIVE_FILES = $(shell find include src tests -name '*.h' -o -name '*.cc' -o -name '*.c')
+# Installs the wheel into a new environment, and uses it from outside this folder.
+test-dist: dist
+	$(BIN)/python -m pytest tests/installed/test_wheel.py
+
+NATIVE_FILES = $(shell find examples include src tests -name '*.h' -o -name '*.cc' -o -name '*.c')
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check
