@@ -77,9 +77,9 @@ docs: all
 
 # The sdist, and a wheel that is built from it and then given its own copy of the OpenMP runtime.
 dist: $(VENV)/ready
-	rm -rf dist
+	rm -rf dist *.egg-info
 	MAKEFLAGS= MXNET_ENFORCE_CYTHON=1 $(BIN)/python -m build --outdir dist
-	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist dist/*.whl
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist dist/*.whl
 	rm dist/*-linux_*.whl
 
 # ---- Checks ----
@@ -111,4 +111,4 @@ format: $(VENV)/ready
 	$(BIN)/ruff check --quiet --fix
 
 clean:
-	rm -rf $(BUILD) $(LIBRARY) mxlite/cython/*.so
+	rm -rf $(BUILD) dist *.egg-info $(LIBRARY) mxlite/cython/*.so
