@@ -73,8 +73,9 @@ def declaration(name: str, value: Any) -> str:
         package, _, last = value.__name__.rpartition(".")
         return f"from {package} import {last} as {name}" if package else f"import {last} as {name}"
     home = sys.modules.get(getattr(value, "__module__", ""))
-    if home and vars(home).get(getattr(value, "__name__", "")) is value:
-        return f"from {home.__name__} import {value.__name__} as {name}"
+    own_name = getattr(value, "__name__", "")
+    if home and vars(home).get(own_name) is value:
+        return f"from {home.__name__} import {own_name} as {name}"
     return f"{name}: Any"
 
 
