@@ -108,6 +108,12 @@ def test_predict_gives_the_modules_answer(run, module, arguments, seen):
         assert_allclose(saved["softmax_output"], module.predict(seen).asnumpy(), rtol=1e-5)
 
 
+def test_a_batch_that_was_saved_with_the_weights_is_left_out(run):
+    stale = {"arg:data": nd.ones((5, 3, 6, 8)), "arg:softmax_label": nd.ones(5)}
+    nd.save("net-0004.params", nd.load("net-0003.params") | stale)
+    assert run("predict net batch.npy") == run("predict net batch.npy --epoch 3")
+
+
 def test_predict_ranks_and_names_the_classes(run, module):
     Path("names.txt").write_bytes(b"\xef\xbb\xbfcat\r\ndog\r\n\r\nsea lion\r\n\r\n")
     chances = module.predict(BATCH).asnumpy()[0]

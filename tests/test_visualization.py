@@ -53,6 +53,12 @@ def test_the_total_is_that_of_the_blocks_trained_parameters(capsys):
     assert summary(capsys, net(sym.var("data")), {"data": (5, 2)})[-1][-1] == str(total)
 
 
+def test_gluons_parameters_may_have_any_name(capsys):
+    scale = gluon.Parameter("scale", shape=(1, 4))
+    net = sym.add_n(sym.var("data"), scale.var(), name="sum")
+    assert summary(capsys, net, {"data": (1, 4)})[1] == ["sum(add_n)", "4", "4", "data"]
+
+
 def test_what_is_unknown_is_not_guessed(capsys):
     rows = summary(capsys, network())
     assert rows[1] == ["conv(Convolution)", "?", "data"] and "unknown" in rows[-1]

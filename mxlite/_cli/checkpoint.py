@@ -113,6 +113,10 @@ class Model:
                 if lacking := sorted(set(_lacking_operators(graph))):
                     return cls(arrays, read_nodes(graph), None, lacking)._with_roles()
             raise
+        # Some programs saved their last batch along with the weights.
+        for node in read_nodes(symbol._graph()):
+            if node.role == "label" or (node.role == "input" and node.name == "data"):
+                arrays.pop(node.name, None)
         return cls(arrays, [], symbol).with_shapes({})
 
     def with_shapes(self, shapes: Mapping[str, Sequence[int]]) -> Model:

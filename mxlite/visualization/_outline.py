@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 from .._arguments import refuse
@@ -22,9 +23,10 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("weight", "bias", "gamma", "beta", "parameters"), "parameter"),
     **dict.fromkeys(("moving_mean", "moving_var", "running_mean", "running_var"), "state"),
 }
+_GLUON_MARKS = {"__lr_mult__", "__wd_mult__", "__shape__"}  # on the variable of every Parameter
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     name: str
     op: str
@@ -48,10 +50,18 @@ class Node:
         return "x".join(map(str, shape)) if all(shape) else ""
 
 
+@lru_cache(maxsize=256)
 def _slot_names(op: str) -> Sequence[str]:
     with suppress(MXNetError):  # a file may have an operator that mxlite lacks
         return find_record(op).inputs
     return ()
+
+
+def _role_of_variable(name: str, attrs: Mapping[str, str]) -> Role:
+    words = name.rsplit("_", 2)
+    if role := _ROLES.get(words[-1]) or _ROLES.get("_".join(words[-2:])):
+        return role
+    return "parameter" if attrs.keys() >= _GLUON_MARKS else "input"
 
 
 def read_nodes(graph: Mapping[str, Any]) -> list[Node]:
@@ -59,14 +69,13 @@ def read_nodes(graph: Mapping[str, Any]) -> list[Node]:
     nodes: list[Node] = []
     for entry in graph["nodes"]:
         name, op = str(entry["name"]), str(entry["op"])
-        role: Role = "layer" if op != "null" else "input"
-        if role == "input":
-            role = next((x for end, x in _ROLES.items() if f"_{name}".endswith(f"_{end}")), role)
+        attrs = entry.get("attrs", {})
+        role: Role = "layer" if op != "null" else _role_of_variable(name, attrs)
         sources = [(nodes[edge[0]], edge[1]) for edge in entry["inputs"]]
         for slot, (source, _) in zip(_slot_names(op) if sources else (), sources, strict=False):
             if source.role == "input":
                 source.role = _ROLES.get(slot, "input")
-        nodes.append(Node(name, op, entry.get("attrs", {}), role, sources))
+        nodes.append(Node(name, op, attrs, role, sources))
     return nodes
 
 
@@ -99,6 +108,9 @@ def count_parameters(nodes: Sequence[Node]) -> dict[Node, int | None]:
     counts: dict[Node, int | None] = {}
     counted: set[str] = set()
     for node in nodes:
+        if node.role != "layer":
+            counts[node] = 0
+            continue
         own = {x.name: x.size for x, _ in node.inputs if x.role == "parameter"}
         sizes = [size for name, size in own.items() if name not in counted]
         counted.update(own)
@@ -108,4 +120,6 @@ def count_parameters(nodes: Sequence[Node]) -> dict[Node, int | None]:
 
 def printable(text: str) -> str:
     """A name from a file must not break a line, or steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text)

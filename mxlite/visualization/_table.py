@@ -23,7 +23,9 @@ def _shortened(text: str, width: int) -> str:
 def _line(cells: Sequence[str], ends: Sequence[int]) -> str:
     line = ""
     for cell, end in zip(cells, ends, strict=True):
-        line = (line + _shortened(printable(cell), end - len(line) - 1)).ljust(end)
+        if len(line) + len(cell) >= end or not cell.isprintable():
+            cell = _shortened(printable(cell), end - len(line) - 1)
+        line = (line + cell).ljust(end)
     return line
 
 
