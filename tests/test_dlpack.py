@@ -17,8 +17,8 @@ import mxlite as mx
 from mxlite import autograd, gluon, nd
 
 DTYPES = ["float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool"]
-needs_versioned = pytest.mark.skipif(
-    np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy has DLPack 1 from 2.1 on"
+needs_recent_numpy = pytest.mark.skipif(
+    not np.from_dlpack(np.zeros(1)).flags.writeable, reason="this NumPy only makes read-only views"
 )
 
 
@@ -35,7 +35,7 @@ class Older:
         return self.array.__dlpack_device__()
 
 
-@needs_versioned
+@needs_recent_numpy
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_both_sides_see_each_others_writes(dtype):
     values = np.zeros((2, 3), dtype)
@@ -81,7 +81,7 @@ def misaligned():
     return np.frombuffer(bytearray(b"\0" + np.arange(4.0).tobytes()), offset=1)
 
 
-@needs_versioned
+@needs_recent_numpy
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
@@ -101,7 +101,7 @@ def test_what_cannot_be_shared_is_copied_or_refused(source, reason):
         nd.from_dlpack(source, copy=False)
 
 
-@needs_versioned
+@needs_recent_numpy
 def test_a_copy_can_be_asked_for():
     values = np.ones(3)
     x = nd.from_dlpack(values, copy=True)
@@ -174,7 +174,7 @@ def test_large_results_are_written_into_the_shared_memory():
     assert (grad == 3).all()
 
 
-@needs_versioned
+@needs_recent_numpy
 @pytest.mark.parametrize("exports_first", [True, False])
 def test_backward_uses_the_values_that_forward_saw(exports_first):
     x = nd.array([1, 2, 3])
@@ -187,7 +187,7 @@ def test_backward_uses_the_values_that_forward_saw(exports_first):
     assert x.grad.asnumpy().tolist() == [2, 4, 6]
 
 
-@needs_versioned
+@needs_recent_numpy
 @pytest.mark.parametrize("layer", ["dense", "convolution", "lstm"])
 def test_a_cached_graph_sees_weights_changed_from_outside(layer):
     def make():

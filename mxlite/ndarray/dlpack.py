@@ -107,7 +107,8 @@ def from_dlpack(dlpack: Any, *, device: Context | None = None, copy: bool | None
     if name not in _NAMES:
         reason = "has been used already" if name in _USED_NAMES else "does not hold a DLPack tensor"
         raise MXAssertionError(f"the capsule {reason}")
-    kind, result = _NAMES.index(name), (c_void_p * 1)()
+    kind = _NAMES.index(name)
+    result: Any = (c_void_p * 1)()
     tensor = _get_pointer(capsule, name)
     _set_name(capsule, _USED_NAMES[kind])  # first, so that an interrupt cannot free it twice
     if status := lib.mxl_dlpack_import(tensor, kind | _COPY_FLAGS[copy], result):
