@@ -31,13 +31,14 @@ def pillow() -> Any:
     return Image
 
 
-def _plain_jpeg_size(data: bytes) -> tuple[int, int] | None:
-    """The width and height of an ordinary JPEG file, or None for anything else."""
+def _plain_jpeg_header(data: bytes) -> tuple[bytes, tuple[int, int]] | None:
+    """An ordinary JPEG file up to its width and height, and those; None for anything else."""
     at = 2 if data.startswith(b"\xff\xd8") else len(data)
     while at + _SEGMENT.size <= len(data):
         marker, length, bits, height, width, channels = _SEGMENT.unpack_from(data, at)
         if marker in _FRAME_MARKERS and bits == 8 and channels in (1, 3):
-            return (width, height) if 0 < width * height <= _MAX_DIRECT_PIXELS else None
+            is_usual = 0 < width * height <= _MAX_DIRECT_PIXELS
+            return (data[: at + _SEGMENT.size], (width, height)) if is_usual else None
         if marker not in _TABLE_MARKERS or length < 2:
             break
         at += 2 + length
@@ -46,8 +47,8 @@ def _plain_jpeg_size(data: bytes) -> tuple[int, int] | None:
 
 def _open(data: bytes, channels: int | None) -> Any:
     # Image.open takes longer over the header than the decoder takes over a small image.
-    if channels in (1, 3) and (size := _plain_jpeg_size(data)):
-        image = pillow().new(_MODES[channels], size, None)
+    if channels in (1, 3) and (header := _plain_jpeg_header(data)):
+        image = pillow().new(_MODES[channels], header[1], None)
         image.frombytes(data, "jpeg", image.mode, "")
         return image
     image = pillow().open(io.BytesIO(data), formats=_FORMATS)
@@ -77,6 +78,40 @@ def decode(data: bytes, channels: int | None, name: str = "the buffer") -> np.nd
         raise MXValueError(f"{name} is not a valid image: its format is not known") from None
     except (OSError, ValueError, SyntaxError, pillow().DecompressionBombError) as error:
         raise MXValueError(f"{name} is not a valid image: {error}") from error
+
+
+class Decoder:
+    """Decodes one image after another, JPEG files straight into memory that the next one reuses.
+
+    That works for 1 or 4 channels, which are the layouts inside Pillow.
+    """
+
+    def __init__(self, channels: int, name: str) -> None:
+        self._channels, self._name = channels, name
+        self._mode = {1: "L", 3: None, 4: "RGBX"}[channels]
+        self._source_mode = "L" if channels == 1 else "RGB"
+        self._header: Any = ()  # which the files of a data set often share
+        self._pixels = np.empty(0, np.uint8)
+
+    def __call__(self, data: bytes) -> np.ndarray:
+        if data.startswith(self._header) or self._prepare(data):
+            try:
+                self._image.frombytes(data, "jpeg", self._source_mode, "")
+                return self._pixels
+            except (OSError, ValueError):
+                pass  # `decode` says what is wrong
+        return decode(data, self._channels, self._name)
+
+    def _prepare(self, data: bytes) -> bool:
+        if self._mode is None or not (header := _plain_jpeg_header(data)):
+            return False
+        self._header, (width, height) = header
+        if self._pixels.shape[:2] != (height, width):
+            self._pixels = np.empty((height, width, self._channels), np.uint8)
+            layout = "raw", self._mode, 0, 1
+            self._image = pillow().frombuffer(self._mode, (width, height), self._pixels, *layout)
+            self._image.readonly = False
+        return True
 
 
 def encode(pixels: np.ndarray, extension: str, quality: int) -> bytes:

@@ -25,10 +25,12 @@ from .base import MXTypeError, MXValueError
 _MAGIC = 0xCED7230A
 _MAGIC_BYTES = struct.pack("<I", _MAGIC)
 _PART = struct.Struct("<II")
+_PART_BYTES, _unpack_part = _PART.size, _PART.unpack_from  # looked up once, not for each record
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _LENGTH_BITS = 29
 _MAX_LENGTH = (1 << _LENGTH_BITS) - 1
-_WINDOW_BYTES = 1 << 13
+_SMALL_BYTES = 1 << 12
+_WINDOW_BYTES = 1 << 16
 
 
 class RecordFile:
@@ -42,6 +44,7 @@ class RecordFile:
             self._size = file.seek(0, os.SEEK_END)
             self._descriptor = os.dup(file.fileno())
         self._window = 0, b""  # an offset and the bytes there, which spare small records a call
+        self._ahead = -1  # if a read starts here, small records are being read in order
 
     def __del__(self, close: Callable[[int], None] = os.close) -> None:
         if self._descriptor >= 0:
@@ -49,6 +52,14 @@ class RecordFile:
 
     def read_at(self, offset: int) -> tuple[bytes | None, int]:
         """The record at an offset, or None at the end of the file, and the offset of the next."""
+        start, window = self._window
+        at = offset - start + _PART_BYTES
+        if _PART_BYTES <= at <= len(window):  # the usual case, without another call
+            magic, word = _unpack_part(window, at - _PART_BYTES)
+            if magic == _MAGIC and at + word <= len(window):  # so the kind is _WHOLE
+                end = start + at + (word + 3 & ~3)
+                self._ahead = end if word < _SMALL_BYTES else -1
+                return window[at : at + word], end
         kind, record, end = self._read_part(offset)
         if kind == _WHOLE or record is None:
             return record, end
@@ -62,42 +73,42 @@ class RecordFile:
         return _MAGIC_BYTES.join(parts), end
 
     def offsets(self) -> Iterator[int]:
-        """Where each record starts, found from the headers alone."""
+        """Where each record starts, found without reading the large ones."""
         offset = 0
-        while header := os.pread(self._descriptor, _PART.size, offset):
-            kind, length = self._parse_header(header, 0, offset)
-            if kind <= _FIRST:
-                yield offset
-            offset += _PART.size + (length + 3 & ~3)
+        while header := os.pread(self._descriptor, _PART_BYTES, offset):
+            kind, length = self._parse_header(header, offset)
+            yield offset
+            if kind == _WHOLE:
+                offset += _PART_BYTES + (length + 3 & ~3)
+            else:
+                offset = self.read_at(offset)[1]
 
     def _read_part(self, offset: int) -> tuple[int, bytes | None, int]:
-        start, window = self._window
-        at = offset - start
-        if not 0 <= at <= len(window) - _PART.size:
-            window, at = os.pread(self._descriptor, _WINDOW_BYTES, offset), 0
-            self._window = offset, window
-            if not window:
-                return _WHOLE, None, offset
-        kind, length = self._parse_header(window, at, offset)
-        at += _PART.size
-        if at + length <= len(window):
-            part = window[at : at + length]
-        else:
-            part = os.pread(self._descriptor, length, offset + _PART.size)
-            self._require(len(part) == length, offset, "is cut short")
-        return kind, part, offset + _PART.size + (length + 3 & ~3)
+        size = _WINDOW_BYTES if offset == self._ahead else _SMALL_BYTES
+        window = os.pread(self._descriptor, size, offset)
+        if not window:
+            return _WHOLE, None, offset
+        self._window = offset, window
+        kind, length = self._parse_header(window, offset)
+        end = offset + _PART_BYTES + (length + 3 & ~3)
+        self._ahead = end if kind == _WHOLE and length < _SMALL_BYTES else -1
+        if _PART_BYTES + length <= len(window):
+            return kind, window[_PART_BYTES : _PART_BYTES + length], end
+        part = os.pread(self._descriptor, length, offset + _PART_BYTES)
+        if len(part) != length:
+            raise self._damage(offset, "is cut short")
+        return kind, part, end
 
-    def _parse_header(self, data: bytes, at: int, offset: int) -> tuple[int, int]:
-        try:
-            magic, word = _PART.unpack_from(data, at)
-        except struct.error:
-            raise self._damage(offset, "is cut short") from None
+    def _parse_header(self, data: bytes, offset: int) -> tuple[int, int]:
+        if len(data) < _PART_BYTES:
+            raise self._damage(offset, "is cut short")
+        magic, word = _unpack_part(data)
         if magic != _MAGIC:
             raise self._damage(offset, "does not begin with the magic number")
         length = word & _MAX_LENGTH
-        if offset + _PART.size + length > self._size:
+        if offset + _PART_BYTES + length > self._size:
             self._size = os.fstat(self._descriptor).st_size  # it may still be growing
-            is_there = offset + _PART.size + length <= self._size
+            is_there = offset + _PART_BYTES + length <= self._size
             self._require(is_there, offset, f"claims {length} bytes, but the file is cut short")
         return word >> _LENGTH_BITS, length
 

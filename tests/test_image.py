@@ -231,3 +231,23 @@ def test_boxes_follow_their_objects_in_det_record_iter(boxed):
     assert labels[0, :6].tolist() == [3, 64, 64, 7, 2, 5] and labels[0, 11:].tolist() == [-1] * 5
     for pixels, label in zip(batch.data[0].asnumpy(), labels, strict=True):
         assert_box_frames_the_white(pixels, label[6:11])
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("resize", [-1, 10])
+def test_record_iter_decodes_mixed_files_as_imdecode_does(tmp_path, channels, resize):
+    kinds = [("JPEG", "RGB"), ("JPEG", "RGB"), ("JPEG", "L"), ("PNG", "RGBA"), ("JPEG", "CMYK")]
+    sources = [PIXELS[i % 7, : 12 - i // 4, : 16 - i // 3] for i in range(10)]
+    files = [encoded(x, *kinds[i % 5]) for i, x in enumerate(sources)]
+    with recordio.MXRecordIO(tmp_path / "a.rec", "w") as writer:
+        for file in [*files, files[0], files[0][:-30]]:
+            writer.write(recordio.pack((0, 0, 0, 0), file))
+    options = {"data_shape": (channels, 8, 8), "resize": resize, "mirror": True}
+    batches = mx.io.ImageRecordUInt8Iter(path_imgrec=tmp_path / "a.rec", batch_size=10, **options)
+    for found, file in zip(batches.next().data[0].asnumpy(), files, strict=True):
+        whole = image.imdecode(file, flag=channels > 1)
+        whole = image.resize_short(whole, resize, 1) if resize > 0 else whole
+        wanted = image.center_crop(whole, (8, 8))[0].asnumpy()[:, ::-1]
+        assert_array_equal(found[:3], wanted.transpose(2, 0, 1))
+    with pytest.raises(ValueError, match="not a valid image"):
+        batches.next()

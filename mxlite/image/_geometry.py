@@ -17,12 +17,12 @@ from ..base import MXValueError
 Size = tuple[int, int]  # width, height
 Box = tuple[int, int, int, int]  # x, y, width, height
 
-_LINEAR, _CUBIC, _AREA, _LANCZOS, _SUITABLE, _RANDOM = 1, 2, 3, 4, 9, 10
+_LINEAR, _CUBIC, _AREA, _LANCZOS, _SUITABLE, RANDOM = 1, 2, 3, 4, 9, 10
 
 
 def choose_interpolation(interp: int, sizes: Sequence[int] = (), rng: Any = random) -> int:
     """Resolve the methods 9 and 10. `sizes` is the old height and width, then the new ones."""
-    if interp == _RANDOM:
+    if interp == RANDOM:
         return rng.randint(0, _LANCZOS)
     if interp == _SUITABLE:
         if not sizes or (sizes[2] > sizes[0] and sizes[3] > sizes[1]):

@@ -17,7 +17,15 @@ from ..base import MXValueError
 from ..image import _geometry
 from ..image.augmenters import LUMA
 from ..ndarray import NDArray
-from ._pixels import BaseAugmentation, as_bytes, either_way, mirrored, padded, shift_hls, size_of
+from ._pixels import (
+    BaseAugmentation,
+    as_bytes,
+    copy_mirrored,
+    either_way,
+    padded,
+    shift_hls,
+    size_of,
+)
 
 
 @dataclass
@@ -81,6 +89,11 @@ class Augmentation(BaseAugmentation):
             or self.max_img_size != Augmentation.max_img_size
             or (self._ratios != (1, 1) and not self.random_resized_crop)
         )
+        jitters = self.brightness, self.contrast, self.saturation
+        self._recolors = any(
+            (*jitters, self.random_h, self.random_l, self.random_s, self.pca_noise)
+        )
+        self.only_moves_pixels = not (self._warps or self._recolors)
 
     def label_width(self, stated: int | None, labels: Iterable[Any]) -> int:
         return 1 if stated is None else stated
@@ -88,21 +101,24 @@ class Augmentation(BaseAugmentation):
     def apply(
         self, pixels: np.ndarray, label: Any, rng: Random, image: np.ndarray, row: np.ndarray
     ) -> None:
-        """Writes one sample to its `image` and its `row` of labels."""
+        """Writes one presized sample to its `image` and its `row` of labels."""
         count = 1 if isinstance(label, float) else len(label)
         if count != len(row):
             raise MXValueError(f"it has {count} labels, but label_width is {len(row)}")
         row[:] = label
-        pixels = self._presized(pixels, rng)
         if self._warps:
             pixels = self._warped(pixels, rng)
         if self.pad > 0:
             width, height = size_of(pixels)
             box = self.pad, self.pad, width + 2 * self.pad, height + 2 * self.pad
             pixels = padded(pixels, box, self.fill_value)
-        pixels = self._recolored(self._cropped(pixels, rng), rng)
-        is_mirrored = self.mirror or (self.rand_mirror and rng.random() < 0.5)
-        image[:] = mirrored(pixels) if is_mirrored else pixels
+        pixels = self._cropped(pixels, rng)
+        if self._recolors:
+            pixels = self._recolored(pixels, rng)
+        if self.mirror or (self.rand_mirror and rng.random() < 0.5):
+            copy_mirrored(pixels, image)
+        else:
+            image[:] = pixels
 
     def _warped(self, pixels: np.ndarray, rng: Random) -> np.ndarray:
         limit = self.max_rotate_angle

@@ -94,7 +94,7 @@ class DetectionAugmentation(BaseAugmentation):
         label = np.ravel(label)
         objects = _geometry.parse_objects(label)
         header = label[: label.size - objects.size]
-        pixels = self._recolored(self._presized(pixels, rng), rng)
+        pixels = self._recolored(pixels, rng)
         if rng.random() < self.rand_mirror_prob:
             pixels, objects = mirrored(pixels), _geometry.mirrored(objects)
         if rng.random() < self.rand_pad_prob:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import random
 from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -53,13 +55,23 @@ class _Records:
     def __len__(self) -> int:
         return len(self._places)
 
-    def name(self, number: int) -> str:
+    def blame(self, number: int, error: MXValueError) -> MXValueError:
         owner, offset = self._places[number]
-        return f"{self._files[owner].path}, the record at byte {offset}"
+        return MXValueError(f"{self._files[owner].path}, the record at byte {offset}: {error}")
 
-    def read(self, number: int) -> tuple[Any, bytes]:
-        """A label, and an encoded image."""
-        owner, offset = self._places[number].tolist()
+    def blaming(self, numbers: Iterable[int], results: Iterator[Any]) -> Iterator[Any]:
+        """A result for each record, or an error that says which record it came from."""
+        for number in numbers:
+            try:
+                yield next(results)
+            except MXValueError as error:
+                raise self.blame(number, error) from error
+
+    def read(self, numbers: Sequence[int]) -> Iterator[tuple[Any, bytes]]:
+        """The label and the encoded image of each of these records."""
+        return self.blaming(numbers, starmap(self._read_at, self._places[numbers].tolist()))
+
+    def _read_at(self, owner: int, offset: int) -> tuple[Any, bytes]:
         record, _ = self._files[owner].read_at(offset)
         if record is None:
             raise MXValueError("the file is cut short")
@@ -69,6 +81,10 @@ class _Records:
         if header.id not in self._listing:
             raise MXValueError(f"its id {header.id} is not in path_imglist")
         return self._listing[header.id][0], encoded
+
+    def labels(self) -> Iterator[Any]:
+        for label, _ in self.read(range(len(self))):
+            yield label
 
 
 @dataclass
@@ -99,23 +115,29 @@ class _Batcher:
     mean: NDArray | None = None
     factor: NDArray | None = None
 
-    def read(self, numbers: list[int], rng: random.Random) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, numbers: list[int], rng: random.Random) -> tuple[NDArray, np.ndarray]:
+        """The images as uint8 planes, and their labels."""
         channels, height, width = self.shape
-        images = np.empty((len(numbers), height, width, channels), np.uint8)
+        # Pixels of four bytes come from the decoder without a copy, and are quick to move.
+        depth = 4 if channels == 3 and self.augmentation.only_moves_pixels else channels
+        images = np.empty((len(numbers), height, width, depth), np.uint8)
         labels = np.empty((len(numbers), self.label_width), np.float32)
-        for i, number in enumerate(numbers):
+        # Taking each step for many images in a row keeps its code in the processor's caches.
+        stored, files = zip(*self.records.read(numbers), strict=True)
+        decoded = self.records.blaming(numbers, map(_codec.Decoder(depth, "its payload"), files))
+        sized = self.augmentation.presized(decoded, rng)
+        samples = zip(numbers, sized, stored, images, labels, strict=True)
+        for number, pixels, label, image, row in samples:
             try:
-                label, encoded = self.records.read(number)
-                pixels = _codec.decode(encoded, channels, "its payload")
-                self.augmentation.apply(pixels, label, rng, images[i], labels[i])
+                self.augmentation.apply(pixels, label, rng, image, row)
             except MXValueError as error:
-                raise MXValueError(f"{self.records.name(number)}: {error}") from error
-        return images, labels
+                raise self.records.blame(number, error) from error
+        planes = frontend.from_numpy(images).transpose((0, 3, 1, 2))
+        return planes if depth == channels else planes[:, :channels], labels
 
     def make(self, numbers: list[int], seed: int) -> tuple[NDArray, NDArray]:
         rng = random.Random(seed)
-        images, labels = self.read(numbers, rng)
-        data = frontend.from_numpy(images).transpose((0, 3, 1, 2))
+        data, labels = self.read(numbers, rng)
         if self.dtype != np.uint8:
             data = self._normalize(data.astype(np.float32), rng)
         if self.dtype == np.int8:
@@ -175,16 +197,12 @@ class ImageRecordIter(MXDataIter):
         augmentation = _take_options(self._augmentation, options, shape=shape)
         normalization = _take_options(Normalization, options)
         records = _Records(path_imgrec, path_imgidx, path_imglist, part_index, num_parts)
-        width = augmentation.label_width(
-            label_width, (records.read(i)[0] for i in range(len(records)))
-        )
+        width = augmentation.label_width(label_width, records.labels())
         self._batcher = _Batcher(records, augmentation, shape, width, dtype)
         self._order_rng = np.random.default_rng(seed % 2**32) if shuffle else None
         self._seeds = random.Random(seed if seed_aug is None else seed_aug)
         threads = max(1, min(preprocess_threads, len(os.sched_getaffinity(0))))
-        if (
-            shape[1] * shape[2] <= 64 * 64
-        ):  # small images are mostly Python, so threads only contend
+        if shape[1] * shape[2] <= 64 * 64:  # passing the GIL would take longer than decoding
             threads = 1
         self._threads = ThreadPoolExecutor(
             threads, initializer=lib.mxl_runtime_set_threads, initargs=(1,)
@@ -212,7 +230,7 @@ class ImageRecordIter(MXDataIter):
         if not os.path.exists(path):
             total, rng = np.zeros(self._batcher.shape), random.Random(0)
             for number in range(self._count):
-                total += self._batcher.read([number], rng)[0][0].transpose(2, 0, 1)
+                total += self._batcher.read([number], rng)[0].asnumpy()[0]
             nd.save(path, {"mean_img": nd.array(total / self._count)})
         saved = nd.load(path)
         arrays = list(saved.values() if isinstance(saved, dict) else saved)
