@@ -8,6 +8,7 @@ contain them. The exit status is 1 if mxlite is slower anywhere, or gives anothe
 
 import argparse
 import importlib
+import itertools
 import json
 import math
 import os
@@ -22,7 +23,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-REPEATS = 3
+REPEATS = 5
 IMAGE_SETS = {"photos": (256, 256), "thumbnails": (4096, 32)}  # the count and the side
 
 
@@ -112,30 +113,44 @@ def record_files(mx, folder):
 def metrics(mx, folder):
     rng = np.random.default_rng(0)
 
-    def updates(metric, classes):
-        scores = mx.nd.softmax(mx.nd.array(rng.normal(size=(128, classes))))
-        labels = mx.nd.array(rng.integers(0, classes, 128))
+    def updates(metric, rows, columns):
+        scores = mx.nd.softmax(mx.nd.array(rng.normal(size=(rows, columns))))
+        labels = mx.nd.array(rng.integers(0, columns, rows))
 
         def run():
-            for _ in range(100):
+            for _ in range(40000 // rows):
                 metric.update([labels], [scores])
             return float(metric.get()[1])
 
         return run
 
     m = mx.metric
-    for metric in m.Accuracy(), m.TopKAccuracy(5), m.CrossEntropy(), m.Perplexity(None):
-        yield f"metric {metric.name}", updates(metric, 100)
-    for metric in m.F1(), m.MSE(), m.MAE():
-        yield f"metric {metric.name}", updates(metric, 2)
+    for rows in 128, 4000:
+        for metric in m.Accuracy(), m.TopKAccuracy(5), m.CrossEntropy(), m.Perplexity(None):
+            yield f"metric {metric.name}, {rows} rows", updates(metric, rows, 100)
+        for metric in m.F1(), m.MSE(), m.MAE():
+            yield f"metric {metric.name}, {rows} rows", updates(metric, rows, 2)
 
 
 def model_files(mx, folder):
-    path = f"{folder}/{mx.__name__}.params"
-    weights = {f"layer{i}": mx.nd.full((500, 1000), i + 1) for i in range(50)}
-    mx.nd.save(path, weights)
-    yield "save 100 MB", lambda: mx.nd.save(path, weights) or os.path.getsize(path)
-    yield "load 100 MB", lambda: mean_of_first(mx.nd.load(path).values())
+    def save(paths, weights):
+        path = next(paths)
+        mx.nd.save(path, weights)
+        return os.path.getsize(path)
+
+    def load(path):
+        return mean_of_first(mx.nd.load(path).values())
+
+    for name, count, shape in ("100 MB", 50, (500, 1000)), ("2000 small arrays", 2000, (8, 8)):
+        path = f"{folder}/{mx.__name__}-{count}.params"
+        weights = {f"layer{i}": mx.nd.full(shape, i + 1) for i in range(count)}
+        mx.nd.save(path, weights)
+        yield f"load {name}", partial(load, path)
+        yield f"save {name}, over a file", partial(save, itertools.repeat(path), weights)
+        yield (
+            f"save {name}, new file",
+            partial(save, (f"{path}{i}" for i in range(REPEATS)), weights),
+        )
 
 
 def measure(module, folder, words):

@@ -72,6 +72,18 @@ def test_top_k_gives_no_credit_for_ties_or_nan():
     assert measure.get() == ("top_k_accuracy_2", 0.4)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int8"])
+@pytest.mark.parametrize("top_k", [1, 3, 9])
+def test_top_k_follows_a_stable_sort(dtype, top_k):
+    rng = np.random.default_rng(top_k)
+    scores, labels = rng.integers(0, 4, (200, 7)), rng.integers(-1, 8, 200)
+    best = np.argsort(-scores, kind="stable")[:, :top_k]
+    for convert in np.array, nd.array:
+        measure = metric.TopKAccuracy(top_k)
+        measure.update(convert(labels), convert(scores, dtype=dtype))
+        assert measure.get()[1] == (best == labels[:, None]).any(axis=1).mean()
+
+
 def test_perplexity_leaves_out_the_ignored_label():
     measure = metric.Perplexity(ignore_label=-1)
     measure.update(nd.array([[1, -1]]), nd.array([[0.75, 0.25], [0, 1]]))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import registry
+from .._frontend import ndarray as frontend
 from ..base import MXIndexError, MXValueError, UnsupportedError
 from ..ndarray import NDArray
 
@@ -35,8 +36,15 @@ def as_numpy(x: Any) -> np.ndarray:
     return x.asnumpy() if isinstance(x, NDArray) else np.asarray(x)
 
 
+def as_ndarray(x: Any) -> NDArray:
+    return x if isinstance(x, NDArray) else frontend.from_numpy(np.asarray(x))
+
+
 def pairs(labels: Any, preds: Any) -> Iterator[tuple[Any, Any]]:
-    return zip(*check_label_shapes(as_list(labels), as_list(preds)), strict=True)
+    labels, preds = as_list(labels), as_list(preds)
+    if len(labels) != len(preds):
+        check_label_shapes(labels, preds)
+    return zip(labels, preds)  # noqa: B905  (the keyword costs as much as a small operator)
 
 
 def _chosen(arrays: Mapping[str, Any], names: Names) -> dict[str, Any]:

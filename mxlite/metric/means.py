@@ -10,7 +10,7 @@ import numpy as np
 from .. import ndarray as nd
 from ..base import MXIndexError, MXValueError
 from ..ndarray import NDArray
-from .base import EvalMetric, Names, alias, as_list, as_numpy, pairs, register
+from .base import EvalMetric, Names, alias, as_list, as_ndarray, as_numpy, pairs, register
 
 
 def predicted_classes(label: Any, pred: Any, axis: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -23,15 +23,19 @@ def predicted_classes(label: Any, pred: Any, axis: int = 1) -> tuple[np.ndarray,
     return as_numpy(label).ravel().astype(np.int64), as_numpy(pred).ravel().astype(np.int64)
 
 
-def _picked(label: np.ndarray, pred: Any, axis: int) -> np.ndarray:
-    """The prediction for each label's class, without copying all the others."""
-    if label.size * pred.shape[axis] != pred.size:
-        raise MXValueError(f"{label.size} labels do not fit predictions of shape {pred.shape}")
-    shape = list(pred.shape)
+def _picked(label: Any, pred: Any, axis: int, mode: str) -> NDArray:
+    """The prediction for each label's class, along an axis of length 1."""
+    label, shape = as_ndarray(label), list(pred.shape)
     shape[axis] = 1
-    pred = pred if isinstance(pred, NDArray) else nd.array(pred, dtype=pred.dtype)
-    index = nd.array(label.reshape(shape), dtype=np.int64)
-    return nd.pick(pred, index, axis=axis, keepdims=True).asnumpy().ravel().astype(np.float64)
+    if label.size != math.prod(shape):
+        raise MXValueError(f"{label.size} labels do not fit predictions of shape {pred.shape}")
+    index = label if len(shape) == 2 and label.ndim == 1 else label.reshape(shape)
+    return nd.pick(as_ndarray(pred), index, axis=axis, keepdims=True, mode=mode)
+
+
+def _extremes(values: np.ndarray) -> tuple[Any, Any]:
+    """Several times faster than min and max on a batch of labels. NaN wins both."""
+    return (values.item(values.argmin()), values.item(values.argmax())) if values.size else (0, 0)
 
 
 class _Mean(EvalMetric):
@@ -85,16 +89,24 @@ class TopKAccuracy(_Mean):
         self.top_k = top_k
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
-        label, pred = as_numpy(label).reshape(-1, 1).astype(np.int64), as_numpy(pred)
-        if pred.ndim != 2 or len(pred) != len(label):
-            raise MXValueError(f"{len(label)} labels need as many rows of scores, not {pred.shape}")
-        classes = np.arange(pred.shape[1])
-        own = np.take_along_axis(pred, label.clip(0, classes.size - 1), 1)
-        ahead = np.count_nonzero(pred > own, axis=1) + np.count_nonzero(
-            (pred == own) & (classes < label), axis=1
-        )
-        is_valid = ((label >= 0) & (label < classes.size) & (own == own)).ravel()
-        return int(np.count_nonzero(is_valid & (ahead < self.top_k))), label.size
+        label, pred = as_ndarray(label), as_ndarray(pred)
+        if pred.ndim != 2:
+            raise MXValueError(f"there must be a row of scores for each label, not {pred.shape}")
+        if pred.dtype not in (np.float32, np.float64):  # in which the counts might not fit
+            pred = pred.astype(np.float64)
+        own = _picked(label, pred, 1, "clip")
+        worst_places = (pred >= own).sum(axis=1).asnumpy()  # 0 for NaN
+        classes = label.asnumpy().ravel()
+        is_valid = (worst_places > 0) & (classes > -1) & (classes < pred.shape[1])
+        is_within = worst_places <= self.top_k
+        # Where only some of the equal scores fit in top_k, their order decides.
+        is_tied = ((pred > own).sum(axis=1).asnumpy() < self.top_k) & ~is_within
+        if np.count_nonzero(is_tied):
+            scores, own_scores = pred.asnumpy()[is_tied], own.asnumpy()[is_tied]
+            is_earlier = np.arange(pred.shape[1]) + 1 <= classes[is_tied, None]
+            is_ahead = np.where(is_earlier, scores >= own_scores, scores > own_scores)
+            is_within[is_tied] = is_ahead.sum(axis=1) < self.top_k
+        return int(np.count_nonzero(is_valid & is_within)), classes.size
 
 
 @register
@@ -113,10 +125,9 @@ class Perplexity(_Mean):
         self.ignore_label, self.axis = ignore_label, axis
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
-        label = as_numpy(label).ravel()
-        chances = _picked(label, pred, self.axis)
+        chances = _picked(label, pred, self.axis, "clip").asnumpy().ravel().astype(np.float64)
         if self.ignore_label is not None:
-            chances = chances[label != self.ignore_label]
+            chances = chances[as_numpy(label).ravel() != self.ignore_label]
         return -float(np.log(np.maximum(chances, 1e-10)).sum()), chances.size
 
     def _value(self, total: Any, count: Any) -> Any:
@@ -139,12 +150,12 @@ class CrossEntropy(_Mean):
         self.eps = eps
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
-        label, count = as_numpy(label).ravel(), pred.shape[1]
-        if label.size and not -count <= label.min() <= label.max() < count:
-            found = f"{label.min()} to {label.max()}"
-            raise MXIndexError(f"there are {count} classes, but the labels go from {found}")
-        chances = _picked(label.astype(np.int64) % count, pred, 1)
-        return -float(np.log(chances + self.eps).sum()), label.size
+        (low, high), count = _extremes(as_numpy(label)), pred.shape[1]
+        if not -count <= low <= high < count:
+            raise MXIndexError(f"there are {count} classes, but the labels go from {low} to {high}")
+        chances = _picked(label, pred, 1, "wrap").asnumpy().astype(np.float64)
+        chances += self.eps
+        return -float(np.add.reduce(np.log(chances, chances), None)), chances.size
 
 
 @register
@@ -162,10 +173,15 @@ class NegativeLogLikelihood(CrossEntropy):
         super().__init__(eps, name, output_names, label_names)
 
 
-def _errors(label: Any, pred: Any) -> np.ndarray:
+def _errors(label: Any, pred: Any) -> NDArray:
     """A vector counts as a column."""
-    label, pred = (x[:, None] if x.ndim == 1 else x for x in map(as_numpy, (label, pred)))
-    return np.subtract(label, pred, dtype=np.result_type(label, pred, np.float32))
+    label, pred = as_ndarray(label), as_ndarray(pred)
+    if label.ndim != pred.ndim:
+        label, pred = (x.reshape(-1, 1) if x.ndim == 1 else x for x in (label, pred))
+    if not label.dtype == pred.dtype == np.float32:
+        dtype = np.result_type(label.dtype, pred.dtype, np.float32)
+        label, pred = label.astype(dtype, copy=False), pred.astype(dtype, copy=False)
+    return label - pred
 
 
 @register
@@ -178,8 +194,7 @@ class MAE(_Mean):
         super().__init__(name, output_names, label_names)
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
-        errors = _errors(label, pred)
-        return float(np.abs(errors, out=errors).mean()), 1
+        return _errors(label, pred).abs().mean().asnumpy().item(), 1
 
 
 @register
@@ -192,8 +207,7 @@ class MSE(_Mean):
         super().__init__(name, output_names, label_names)
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
-        errors = _errors(label, pred)
-        return float(np.square(errors, out=errors).mean()), 1
+        return _errors(label, pred).square().mean().asnumpy().item(), 1
 
 
 @register
