@@ -9,32 +9,33 @@ from __future__ import annotations
 
 import io
 import pickle
-import struct
+import re
 import sys
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .. import lr_scheduler
-from .. import ndarray as nd
 from .. import optimizer as optimizers
 from ..base import MXValueError
-from ..ndarray.ndarray import _unpickle
-from ..ndarray.utils import _FILE_MAGIC
+from ..ndarray.ndarray import NDArray, _unpickle
+from ..ndarray.utils import load_pickled
 
 _BASES = optimizers.Optimizer, lr_scheduler.LRScheduler
+_MAX_NESTED_TUPLES = 1000  # hashing a tuple recurses in C, without a check
+_MAX_GROWTH = 16  # bytes made for each in the pickle, which can use its data many times
 
 
-def load_states(data: bytes) -> Any:
+def load_states(data: bytes, source: str) -> Any:
     try:
         return _Unpickler(data).load()
     except MemoryError:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         cause = error if isinstance(error, pickle.UnpicklingError) else repr(error)
-        raise MXValueError(f"the optimizer states cannot be loaded: {cause}") from error
+        raise MXValueError(f"the optimizer states in {source} cannot be loaded: {cause}") from error
 
 
 class _Pending:
@@ -58,22 +59,15 @@ def _bytes(source: Any = b"", encoding: str = "") -> bytes:
 
 
 def _dtype(code: str, *flags: Any) -> _Pending:
-    dtype = np.dtype(code)
-    if dtype.kind not in "biuf":
-        raise pickle.UnpicklingError(f"they hold the dtype {dtype}")
-    return _Pending(lambda state: dtype.newbyteorder(state[1]))
+    if not re.fullmatch("[biuf][1248]", code):
+        raise pickle.UnpicklingError(f"they hold the dtype {code[:40]}")
+    return _Pending(lambda state: np.dtype(code).newbyteorder(state[1]))
 
 
 def _numpy_array(state: Any) -> np.ndarray:
     _, shape, dtype, is_fortran, data = state
     values = np.frombuffer(_bytes(data), dtype)
     return values.reshape(shape, order="F" if is_fortran else "C").copy()
-
-
-def _mxnet_array(state: Any) -> Any:
-    """MXNet pickles an array as it lies in a file of arrays."""
-    header, no_names = struct.pack("<QQQ", _FILE_MAGIC, 0, 1), struct.pack("<Q", 0)
-    return nd.load_frombuffer(header + state["handle"] + no_names)[0]
 
 
 # By top-level package and name, since the modules in between have changed over the versions.
@@ -88,11 +82,14 @@ _SUBSTITUTES: dict[tuple[str, str], Any] = {
     ("numpy", "ndarray"): None,
     ("numpy", "scalar"): lambda dtype, data: np.frombuffer(_bytes(data), dtype)[0],
     ("numpy", "_reconstruct"): lambda *unused: _Pending(_numpy_array),
-    ("mxnet", "NDArray"): lambda handle: _Pending(_mxnet_array),
+    ("mxnet", "NDArray"): lambda handle: _Pending(lambda state: load_pickled(state["handle"])),
     ("mxlite", "_unpickle"): _unpickle,
 }
 _PYTHON_2_NAMES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 _STANDARD: Any = pickle._Unpickler.dispatch  # what each opcode does
+_TUPLES = pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3
+# Other ways to call a class or to find one, which no optimizer's pickle uses.
+_REFUSED = pickle.INST + pickle.OBJ + pickle.EXT1 + pickle.EXT2 + pickle.EXT4
 
 
 # Only the unpickler written in Python lets a subclass decide how objects are built.
@@ -102,6 +99,8 @@ class _Unpickler(pickle._Unpickler):
     def __init__(self, data: bytes) -> None:
         super().__init__(io.BytesIO(data), encoding="latin-1")
         self.memo = _Memo()
+        self._allowance = _MAX_GROWTH * len(data) + (1 << 20)
+        self._nested: dict[int, tuple[int, Any]] = {}  # by id: a tuple's size, and the tuple
 
     def find_class(self, module: str, name: str) -> Any:
         package = _PYTHON_2_NAMES.get(module, module.partition(".")[0])
@@ -130,5 +129,32 @@ class _Unpickler(pickle._Unpickler):
             _STANDARD[pickle.BUILD[0]](self)
         else:
             raise pickle.UnpicklingError(f"they set the attributes of a {type(target).__name__}")
+        self._charge(self.stack[-1])
 
-    dispatch = _STANDARD | {pickle.BUILD[0]: _build}
+    def _call(self) -> None:
+        _STANDARD[pickle.REDUCE[0]](self)
+        self._charge(self.stack[-1])
+
+    def _charge(self, made: Any) -> None:
+        if isinstance(made, NDArray):
+            self._allowance -= made.size * np.dtype(made.dtype).itemsize
+        self._allowance -= sys.getsizeof(vars(made) if isinstance(made, _BASES) else made)
+        if self._allowance < 0:
+            raise pickle.UnpicklingError(f"they take over {_MAX_GROWTH} times their size in memory")
+
+    def _tuple(self, code: int) -> None:
+        _STANDARD[code](self)
+        made = self.stack[-1]
+        size = 1 + sum(self._nested.get(id(x), (1,))[0] for x in made if type(x) is tuple)
+        if size > _MAX_NESTED_TUPLES:
+            raise pickle.UnpicklingError(f"they nest more than {_MAX_NESTED_TUPLES} tuples")
+        if size > 1:
+            self._nested[id(made)] = size, made
+
+    dispatch: ClassVar[Any] = {
+        code: step for code, step in _STANDARD.items() if code not in _REFUSED
+    }
+    dispatch |= {pickle.BUILD[0]: _build, pickle.REDUCE[0]: _call}
+    dispatch |= {code: lambda self, code=code: self._tuple(code) for code in _TUPLES}
+    # Its own reader would allocate whatever length is claimed.
+    dispatch[pickle.BYTEARRAY8[0]] = _STANDARD[pickle.BINBYTES8[0]]

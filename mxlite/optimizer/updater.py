@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
-from .._files import Path, atomic_write
+from .._files import Path, atomic_write, open_saved
 from ..base import MXValueError
 from .base import Index, Optimizer
 
@@ -40,25 +40,29 @@ class Updater:
 
     def set_states(self, states: bytes) -> None:
         """Take what `get_states` gave, here or in MXNet. No code in it is run."""
+        self._restore(states, "the bytes")
+
+    def _restore(self, states: bytes, source: str) -> None:
         from ._unpickler import load_states
 
-        loaded = load_states(states)
+        loaded = load_states(states, source)
         has_optimizer = isinstance(loaded, tuple) and len(loaded) == 2
         values, optimizer = loaded if has_optimizer else (loaded, self.optimizer)
         if not isinstance(values, Mapping) or (
             has_optimizer and not isinstance(optimizer, Optimizer)
         ):
-            raise MXValueError("the pickle holds something other than optimizer states")
+            raise MXValueError(f"the pickle in {source} is not one of optimizer states")
         optimizer.param_dict = self.optimizer.param_dict
         self.states, self.optimizer = dict(values), optimizer
 
     def _save(self, path: Path, dump_optimizer: bool) -> None:
-        with atomic_write(path) as file:
-            file.write(self.get_states(dump_optimizer))
+        states = self.get_states(dump_optimizer)
+        with atomic_write(path, len(states)) as file:
+            file.write(states)
 
     def _load(self, path: Path) -> None:
-        with open(path, "rb") as file:
-            self.set_states(file.read())
+        with open_saved(path) as file:
+            self._restore(file.read(), str(path))
 
 
 def get_updater(optimizer: Optimizer) -> Updater:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _frontend
@@ -36,7 +36,8 @@ def control_flow(
     return _wrap(new_handle(lib.mxl_symbol_control_flow, *settings, *operands))
 
 
-def build(graph: Mapping[str, Any]) -> Symbol:
+def build(graph: Mapping[str, Any], vet: Callable[[Symbol], None] = lambda node: None) -> Symbol:
+    """`vet` gets each node as it is made, those of subgraphs too."""
     built: list[Symbol] = []
 
     def output(edge: Sequence[int]) -> Symbol:
@@ -50,8 +51,10 @@ def build(graph: Mapping[str, Any]) -> Symbol:
         if op == "null":
             built.append(variable(name, attrs))
         elif subgraphs := node.get("subgraphs"):
-            built.append(control_flow(op, name, attrs, list(map(build, subgraphs)), inputs))
+            bodies = [build(subgraph, vet) for subgraph in subgraphs]
+            built.append(control_flow(op, name, attrs, bodies, inputs))
         else:
             positional = [(None, x) for x in inputs]
             built.append(_frontend.symbol.compose(find_record(op).handle, name, attrs, positional))
+        vet(built[-1])
     return group([output(edge) for edge in graph["heads"]])

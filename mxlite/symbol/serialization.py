@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MXNET_VERSION = 10901  # whose format this writes
 _UNSTATED_VERSION = 800  # files have had a version since 0.9
+_MAX_SPARE_OUTPUTS = 1 << 20  # each takes memory, and a few bytes of text can claim a million
 _AMP_CASTS = ("amp_cast", "amp_multicast")
 
 
@@ -73,11 +74,19 @@ def load_json(json_str: str) -> Symbol:
 
 
 def _parse(text: bytes, source: str) -> Symbol:
+    outputs_left = _MAX_SPARE_OUTPUTS + len(text)
+
+    def count_outputs(node: Symbol) -> None:
+        nonlocal outputs_left
+        outputs_left -= node._num_outputs
+        if outputs_left < 0:
+            raise MXValueError("the graph's nodes have far more outputs than it can use")
+
     try:
         graph = json.loads(text)
         version = graph.get("attrs", {}).get("mxnet_version", [None, _UNSTATED_VERSION])[1]
         _modernize(graph, version)
-        return nodes.build(graph)
+        return nodes.build(graph, count_outputs)
     except MXNetError as error:
         error.args = (f"{error} (in {source})",)
         raise
