@@ -110,7 +110,9 @@ void compute_into(const Operator& op, const Inputs& in, Span<Array*> targets) {
   }
   Arrays out;
   infer_outputs(op, in, out, targets);
-  if (!op.traits.dynamic) check_targets(out, targets);
+  // A graph is told what is wanted, so that it leaves its states alone if it gives something else.
+  for (int i = 0; op.traits.dynamic && i < targets.size(); ++i) out[i] = Array(targets[i]->type());
+  check_targets(out, targets);
   if (can_write_directly(op, in, targets)) {
     for (int i = 0; i < targets.size(); ++i) out[i] = targets[i]->detached();
     in_turn(total_size(in) + total_size(out), in, written_by(op),

@@ -1,10 +1,12 @@
 #include "graph/graph_operator.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/inference.h"
 #include "core/invoke.h"
 #include "core/mode.h"
+#include "core/tape.h"
 #include "graph/passes/passes.h"
 #include "graph/plan.h"
 #include "platform/lock.h"
@@ -12,9 +14,22 @@
 namespace mxl {
 namespace {
 
+bool has_states_inside(const Node& node) {
+  for (const Symbol& body : node.subgraphs) {
+    if (!body.names(MXL_AUXILIARY).empty()) return true;
+    for (const Node* inner : body.nodes()) {
+      if (has_states_inside(*inner)) return true;
+    }
+  }
+  return false;
+}
+
 class GraphOperator : public Operator {
  public:
-  explicit GraphOperator(const Symbol& symbol) : graph_(symbol) { remember_joined_weights(graph_); }
+  explicit GraphOperator(const Symbol& symbol) : graph_(symbol) {
+    remember_joined_weights(graph_);
+    find_states(symbol.nodes());
+  }
 
   void configure(Setup& s) override {
     for (const std::string& input : graph_.input_names) s.input(input);
@@ -42,10 +57,54 @@ class GraphOperator : public Operator {
     }
   }
 
-  void compute(const Inputs& in, Arrays& out) const override { plan_for(in)->run(in, out); }
+  void compute(const Inputs& in, Arrays& out) const override {
+    const bool may_write = !states_.empty() && (mode().training || writes_in_prediction_);
+    may_write ? run_or_undo(in, out) : plan_for(in)->run(in, out);
+  }
 
  private:
   static constexpr size_t kMostPlans = 64;
+
+  // An error must change nothing, though some steps may have moved their states by then. Results
+  // that differ from the types in `out` count too, since the caller is about to refuse them.
+  void run_or_undo(const Inputs& in, Arrays& out) const {
+    std::vector<std::pair<Array, Saved>> states;  // as on the tape, copied only if written
+    {
+      ModeScope frozen(mode().reads_live, false);
+      states.reserve(states_.size());
+      for (int i : states_) states.emplace_back(in[i].detached(), Saved(in[i], true));
+    }
+    const auto undo = [&] {
+      for (const auto& [state, before] : states) state.assign(before.restore());
+    };
+    const Arrays wanted = out;
+    try {
+      plan_for(in)->run(in, out);
+    } catch (const std::exception&) {
+      undo();
+      throw;
+    }
+    for (int i = 0; i < out.size(); ++i) {
+      if (wanted[i].type().is_known() && !(wanted[i].type() == out[i].type())) return undo();
+    }
+  }
+
+  void find_states(const std::vector<Node*>& nodes) {
+    std::unordered_set<const Node*> written;
+    for (const Node* node : nodes) {
+      const bool may_write_any = has_states_inside(*node);
+      for (size_t i = 0; i < node->inputs.size(); ++i) {
+        if (!may_write_any && node->op->roles[i] != Role::state) continue;
+        written.insert(node->inputs[i].node.get());
+        writes_in_prediction_ |= node->op->name.find("BatchNorm") == std::string_view::npos;
+      }
+    }
+    int position = 0;
+    for (const Node* node : nodes) {
+      if (!node->op && written.count(node)) states_.push_back(position);
+      position += !node->op;
+    }
+  }
 
   std::shared_ptr<const Plan> plan_for(const Inputs& in) const {
     const bool training = mode().training, recording = is_recorded(in);
@@ -73,6 +132,8 @@ class GraphOperator : public Operator {
   }
 
   Graph graph_;
+  std::vector<int> states_;  // the inputs that may be written
+  bool writes_in_prediction_ = false;
   mutable std::vector<std::shared_ptr<const Plan>> plans_;  // the most recently used first
 };
 
