@@ -7,11 +7,12 @@
 #include "core/mode.h"
 #include "core/observer.h"
 #include "platform/lock.h"
+#include "platform/sanitizer.h"
 
 namespace mxl {
 namespace {
 
-constexpr size_t kMostInlineBytes = 512;  // these share one allocation with their Storage
+constexpr size_t kMostInlineBytes = kIsSanitized ? 0 : 512;  // allocated with their Storage
 constexpr size_t kMostDerived = 256;
 // Room for each form of a convolution's weights, Winograd's fourfold one among them, and padding.
 constexpr size_t kMostDerivedShare = 12, kDerivedAllowance = 1 << 20;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "platform/lock.h"
+#include "platform/sanitizer.h"
 
 namespace mxl {
 namespace {
@@ -56,6 +57,7 @@ void* map(size_t capacity) {
 // May raise `capacity` to that of the block it finds.
 void* take_block(size_t& capacity) {
   Lock lock;
+  idle_blocks.reserve(kMostIdleBlocks + 1);  // so that freeing cannot fail
   // The newest block that fits is the likeliest to be in cache.
   const auto fit = std::find_if(idle_blocks.rbegin(), idle_blocks.rend(), [&](IdleBlock& block) {
     return block.capacity >= capacity && block.capacity <= capacity + capacity / 4;
@@ -82,13 +84,17 @@ void* take_block(size_t& capacity) {
 
 Block::Block(size_t bytes) {
   if (bytes > PTRDIFF_MAX / 2) throw std::bad_alloc();
+  if (kIsSanitized) {
+    if (posix_memalign(&base_, kAlignment, capacity_ = bytes)) throw std::bad_alloc();
+    return;
+  }
   capacity_ = bytes < kMappedFrom ? bytes : size_class(bytes);
   base_ = bytes < kMappedFrom ? std::malloc(bytes + kAlignment) : take_block(capacity_);
   if (!base_) throw std::bad_alloc();
 }
 
 void Block::release() {
-  if (capacity_ < kMappedFrom) return std::free(base_);
+  if (kIsSanitized || capacity_ < kMappedFrom) return std::free(base_);
   const auto now = Clock::now();
   Lock lock;
   live_bytes -= capacity_;

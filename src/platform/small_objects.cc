@@ -3,17 +3,15 @@
 #include <pthread.h>
 
 #include <cstdlib>
+#include <exception>
 #include <new>
+
+#include "platform/sanitizer.h"
 
 namespace mxl {
 namespace {
 
-constexpr size_t kStep = 64;
-#ifdef __SANITIZE_ADDRESS__
-constexpr size_t kSizes = 1;  // recycles nothing, so that the sanitizer sees every free
-#else
-constexpr size_t kSizes = 20;
-#endif
+constexpr size_t kStep = kIsSanitized ? 1 : 64, kSizes = kIsSanitized ? 1 : 20;
 constexpr size_t kMostIdleSteps = 16384;  // for each thread
 
 struct alignas(16) Header {
@@ -48,6 +46,8 @@ __attribute__((noinline)) void* allocate_fresh(size_t steps) {
     shelves.is_open = true;
     shelves.room = kMostIdleSteps;
     pthread_setspecific(exit_key, &shelves);
+    // A thread's first exception allocates the runtime's state, and aborts if memory has run out.
+    std::current_exception();
   }
   auto* header = static_cast<Header*>(std::malloc(steps * kStep));
   if (!header) throw std::bad_alloc();
