@@ -182,7 +182,10 @@ def read_json(function: Any, *args: Any) -> Any:
 
 def handles(owners: Sequence[Any]) -> ctypes.Array[c_void_p]:
     """A C array of the objects' handles, with null for None."""
-    return (c_void_p * len(owners))(*[None if x is None else x.handle for x in owners])
+    found = [None if x is None else x.handle for x in owners]
+    if 0 in found:  # which would pass for None
+        raise base.MXValueError("an array or symbol was never initialised: its handle is null")
+    return (c_void_p * len(owners))(*found)
 
 
 def c_attrs(attrs: Mapping[str, Any]) -> ctypes.Array[c_char_p]:

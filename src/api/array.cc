@@ -9,7 +9,7 @@ using namespace mxl;
 mxl_status mxl_array_create(const void* data, const int64_t* shape, int rank, int dtype,
                             int device_type, int device_id, mxl_array** result) {
   return guarded([&] {
-    Array array = Array::empty(given(shape, rank), given_dtype(dtype),
+    Array array = Array::empty(Shape(given(shape, rank)).or_scalar(), given_dtype(dtype),
                                Device::checked(device_type, device_id));
     {
       const Unlocked unlocked(array.size() >= kLongWork);

@@ -16,6 +16,8 @@ bool& flag(mxl_mode which) {
 
 Heads given_heads(const mxl_array* const* values, const mxl_array* const* gradients, int count,
                   int flags) {
+  require(!(flags & ~(MXL_RETAIN_GRAPH | MXL_CREATE_GRAPH | MXL_TRAIN_MODE)), "the flags ", flags,
+          " are not valid");
   Heads heads{{},
               {},
               (flags & MXL_RETAIN_GRAPH) != 0,
@@ -36,14 +38,19 @@ TapeNode* variable(const mxl_array* array) {
 
 }  // namespace
 
-int mxl_autograd_get_mode(mxl_mode which) { return flag(which); }
+int mxl_autograd_get_mode(mxl_mode which) { return which <= MXL_READS_LIVE && flag(which); }
 
-int mxl_autograd_set_mode(mxl_mode which, int value) { return std::exchange(flag(which), value); }
+int mxl_autograd_set_mode(mxl_mode which, int value) {
+  return which <= MXL_READS_LIVE && std::exchange(flag(which), value);
+}
 
 int mxl_autograd_is_tracked(const mxl_array* array) { return array && tape_node(*array); }
 
 mxl_status mxl_autograd_mark(mxl_array* array, const mxl_array* grad, mxl_grad_req request) {
-  return guarded([&] { mark_variable(given(array), given(grad), request); });
+  return guarded([&] {
+    require(static_cast<unsigned>(request) <= MXL_GRAD_ADD, "there is no such grad_req");
+    mark_variable(given(array), given(grad), request);
+  });
 }
 
 mxl_status mxl_autograd_get_grad(const mxl_array* array, mxl_array** result) {

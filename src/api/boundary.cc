@@ -2,26 +2,38 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <stdexcept>
 
 namespace mxl {
 namespace {
 
-thread_local std::string last_error;
+thread_local const char* last_error = "";
+
+mxl_status report(mxl_status status, std::string&& message) {
+  static thread_local std::string kept;
+  kept = std::move(message);
+  last_error = kept.c_str();
+  return status;
+}
+
+mxl_status report_exhaustion() {  // without allocating
+  last_error = "out of memory";
+  return MXL_MEMORY_ERROR;
+}
 
 }  // namespace
 
 mxl_status report_exception() {
   try {
     throw;
-  } catch (const Error& error) {
-    last_error = error.message;
-    return error.status;
+  } catch (Error& error) {
+    return report(error.status, std::move(error.message));
   } catch (const std::bad_alloc&) {
-    last_error = "out of memory";
-    return MXL_MEMORY_ERROR;
+    return report_exhaustion();
+  } catch (const std::length_error&) {  // a container was asked for more than any memory holds
+    return report_exhaustion();
   } catch (const std::exception& error) {
-    last_error = error.what();
-    return MXL_ERROR;
+    return report(MXL_ERROR, error.what());
   }
 }
 
@@ -45,7 +57,7 @@ Type given_type(const mxl_type& type) {
   if (type.dtype != MXL_UNKNOWN_DTYPE) result.dtype = given_dtype(type.dtype);
   if (type.rank == kUnknown) return result;
   require(type.rank <= kMaxRank, "an array can have at most ", kMaxRank, " axes");
-  result.shape = given(type.shape, type.rank);
+  result.shape = Shape(given(type.shape, type.rank)).or_scalar();
   for (int64_t extent : result.shape) {
     require(extent >= kUnknown, "the shape ", result.shape, " has a negative extent");
   }
@@ -66,6 +78,6 @@ void give(char** result, const std::string& text) {
 
 }  // namespace mxl
 
-const char* mxl_last_error() { return mxl::last_error.c_str(); }
+const char* mxl_last_error() { return mxl::last_error; }
 
 void mxl_text_free(char* text) { std::free(text); }

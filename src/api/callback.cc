@@ -21,8 +21,13 @@ class Callback {
     if (callback_.destroy) callback_.destroy(callback_.payload);
   }
 
-  void operator()(void* items, int count) const {
+  // Not for the constructor to do, since the payload must be destroyed even then.
+  Callback&& checked() {
     require(callback_.call, "a callback is null");
+    return std::move(*this);
+  }
+
+  void operator()(void* items, int count) const {
     Turn::step_aside([&] {
       ModeScope relocked(mode().unlocked, false);  // the callback takes the front end's lock back
       if (callback_.call(callback_.payload, items, count)) {
@@ -147,7 +152,7 @@ struct CallbackGradient : Operator {
 
 mxl_status mxl_record_define(const char* name, const char* doc, const mxl_callback* create) {
   Callback make(create);
-  return guarded([&] { new CallbackRecord(&given(name), &given(doc), std::move(make)); });
+  return guarded([&] { new CallbackRecord(&given(name), &given(doc), make.checked()); });
 }
 
 mxl_status mxl_op_from_callbacks(const char* name, const char* const* names, int num_inputs,
@@ -155,7 +160,7 @@ mxl_status mxl_op_from_callbacks(const char* name, const char* const* names, int
                                  const mxl_callback* compute, mxl_op** result) {
   Callback on_infer(infer), on_compute(compute);
   return guarded([&] {
-    auto op = make_ref<CallbackOperator>(std::move(on_infer), std::move(on_compute));
+    auto op = make_ref<CallbackOperator>(on_infer.checked(), on_compute.checked());
     op->name = op->own_name = &given(name);
     require(num_outputs > 0, op->name, ": an operator needs an output");
     op->inputs = given_names(names, num_inputs);
@@ -176,7 +181,7 @@ mxl_status mxl_autograd_record(const char* name, const mxl_array* const* inputs,
     const Inputs in = given_arrays(inputs, num_inputs), keep = given_arrays(kept, num_kept);
     Arrays out;
     out.append(given_arrays(outputs, num_outputs));
-    auto op = make_ref<CallbackGradient>(std::move(on_backward), num_inputs);
+    auto op = make_ref<CallbackGradient>(on_backward.checked(), num_inputs);
     op->name = op->own_name = &given(name);
     if (!is_recorded(in) || out.empty()) return;
     op->roles.resize(num_inputs + num_kept, Role::data);

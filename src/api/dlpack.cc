@@ -149,6 +149,11 @@ Array import_tensor(const Tensor& tensor, bool is_read_only, int flags,
   return copy;
 }
 
+void check_flags(int flags) {
+  require(!(flags & ~(MXL_DLPACK_VERSIONED | MXL_DLPACK_COPY | MXL_DLPACK_SHARE)), "the flags ",
+          flags, " are not valid");
+}
+
 const char* (*capsule_name)(void*) = nullptr;
 void* (*capsule_pointer)(void*, const char*) = nullptr;
 
@@ -156,6 +161,7 @@ void* (*capsule_pointer)(void*, const char*) = nullptr;
 
 mxl_status mxl_dlpack_export(const mxl_array* array, int flags, void** tensor) {
   return guarded([&] {
+    check_flags(flags);
     void*& slot = given(tensor);
     Array source = flags & MXL_DLPACK_COPY ? given(array).clone() : given(array).detached();
     if (flags & MXL_DLPACK_VERSIONED) {
@@ -170,6 +176,7 @@ mxl_status mxl_dlpack_export(const mxl_array* array, int flags, void** tensor) {
 
 mxl_status mxl_dlpack_import(void* tensor, int flags, mxl_array** result) {
   return guarded([&] {
+    check_flags(flags);
     const auto owner = std::make_shared<Ownership>();
     if (flags & MXL_DLPACK_VERSIONED) {
       const Versioned& managed = given(static_cast<Versioned*>(tensor));

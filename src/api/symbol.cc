@@ -131,7 +131,10 @@ mxl_status mxl_symbol_internals(const mxl_symbol* symbol, mxl_symbol** result) {
 }
 
 mxl_status mxl_symbol_list(const mxl_symbol* symbol, mxl_names which, char** text) {
-  return guarded([&] { give(text, json::sequence(given(symbol).names(which), json::quote)); });
+  return guarded([&] {
+    require(static_cast<unsigned>(which) <= MXL_OUTPUTS, "there is no such list of names");
+    give(text, json::sequence(given(symbol).names(which), json::quote));
+  });
 }
 
 mxl_status mxl_symbol_describe(const mxl_symbol* symbol, char** text) {

@@ -133,6 +133,7 @@ mxl_status mxl_table_parse(const char* text, int64_t bytes, int64_t first_line, 
   return guarded([&] {
     require(dtype == MXL_FLOAT32 || dtype == MXL_FLOAT64 || dtype == MXL_INT64,
             "a table is read as float32, float64 or int64");
+    require(text && bytes >= 0 && values && count, "a pointer is null, or the length negative");
     visit_number(static_cast<DType>(dtype), [&](auto zero) {
       auto* first = static_cast<decltype(zero)*>(values);
       *count = TableParser(text, bytes, separator).parse(first_line, columns, first) - first;

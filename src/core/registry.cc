@@ -19,8 +19,9 @@ Record::Record(std::string_view names, std::string_view description)
     : name(names.substr(0, names.find(' '))), doc(description) {
   Lock lock;
   for_each_word(names, [&](std::string_view alias) {
-    require(records().emplace(alias, this).second, "the operator ", alias, " exists already");
+    require(!records().count(std::string(alias)), "the operator ", alias, " exists already");
   });
+  for_each_word(names, [&](std::string_view alias) { records().emplace(alias, this); });
 }
 
 Op Record::create(int num_inputs, Span<mxl_attr> attrs) const {

@@ -97,6 +97,7 @@ struct Replace : SelectionOperator {
 Selection Selection::of(const Shape& array, Span<mxl_index> index) {
   int indexed = 0, ellipses = 0;
   for (const mxl_index& item : index) {
+    require(item.kind >= MXL_AT && item.kind <= MXL_ELLIPSIS, "an index has no valid kind");
     indexed += item.kind == MXL_AT || item.kind == MXL_RANGE;
     ellipses += item.kind == MXL_ELLIPSIS;
   }
