@@ -128,17 +128,22 @@ class Pass {
     require(same_but_for_ones(gradient.shape(), head.shape()), "the gradient of a head of shape ",
             head.shape(), " cannot have the shape ", gradient.shape());
     // It may be passed on unchanged, so it must not be one of the arrays that will be written.
-    const bool is_written = std::any_of(order_.begin(), order_.end(), [&](const Visit* visit) {
-      return visit->node->grad && visit->node->grad->overlaps(gradient);
-    });
-    const Array given = is_written && !heads_.create_graph ? gradient.clone() : gradient;
+    const Array given =
+        !heads_.create_graph && may_be_written(gradient) ? gradient.clone() : gradient;
     accumulate(total, reshape(cast(given, head.dtype()), head.shape()));
+  }
+
+  bool may_be_written(const Array& x) const {
+    constexpr size_t kMostSearches = 16;  // beyond these, copies keep the time linear
+    if (heads_.values.size() > kMostSearches) return true;
+    return std::any_of(order_.begin(), order_.end(), [&](const Visit* visit) {
+      return visit->node->grad && visit->node->grad->overlaps(x);
+    });
   }
 
   // The operator's view of its saved values and heads, in the dtypes that it computes in.
   void prepare(Visit& visit, Backward& b) const {
     const TapeNode& node = *visit.node;
-    check_unspent(node);  // another thread may have done it
     const auto widen = [&](Array& x) {
       const DType dtype = working_dtype(node.op->traits.computes, x.dtype());
       if (dtype != x.dtype()) x = x ? cast(x, dtype) : Array({x.shape(), dtype});
@@ -161,11 +166,21 @@ class Pass {
     }
   }
 
+  // Without elements on either side all gradients are zero, however long the other axes are.
+  static bool has_work(const Visit& visit) {
+    const TapeNode& node = *visit.node;
+    check_unspent(node);  // another thread may have done it
+    bool has_head = node.op->traits.ignores_head, has_source = false;
+    for (const Array& head : visit.gradients) has_head |= head && head.size() > 0;
+    for (int i = 0; i < node.inputs.size() && !has_source; ++i) {
+      has_source = visit.sources[i] && node.inputs[i].type.shape.elements() > 0;
+    }
+    return has_head && has_source;
+  }
+
   void propagate(Visit& visit) {
     const TapeNode& node = *visit.node;
-    const auto has_value = [](const Array& x) { return static_cast<bool>(x); };
-    const bool has_head = std::any_of(visit.gradients.begin(), visit.gradients.end(), has_value);
-    if (!has_head && !node.op->traits.ignores_head) return;
+    if (!has_work(visit)) return;
 
     Backward b;
     b.training = node.training;

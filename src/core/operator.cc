@@ -1,5 +1,7 @@
 #include "core/operator.h"
 
+#include <algorithm>
+
 #include "core/inference.h"
 
 namespace mxl {
@@ -20,6 +22,20 @@ void run_converted(const Operator& op, const Inputs& in, const Arrays& out) {
     if (op.roles[i] == Role::state) in[i].assign(wide_in[i]);
   }
   for (int i = 0; i < out.size(); ++i) out[i].assign(wide_out[i]);
+}
+
+// The same on a piece at a time where it can, since wide copies take up to eight times the memory.
+void run_converted_in_pieces(const Operator& op, const Inputs& in, const Arrays& out) {
+  constexpr int64_t kPiece = 1 << 18;
+  bool is_divisible = op.traits.elementwise && out.size() == 1 && out[0].size() > kPiece;
+  for (const Array& x : in) is_divisible = is_divisible && x.shape() == out[0].shape();
+  if (!is_divisible) return run_converted(op, in, out);
+  for (int64_t first = 0; first < out[0].size(); first += kPiece) {
+    const Shape piece{std::min(kPiece, out[0].size() - first)};
+    Arrays pieces;
+    for (const Array& x : in) pieces.push_back(x.view(piece, first));
+    run_converted(op, pieces, {out[0].view(piece, first)});
+  }
 }
 
 }  // namespace
@@ -50,7 +66,7 @@ void Operator::compute(const Inputs& in, Arrays& out) const {
     native &= is_native(y);
     has_work |= y.size() > 0;
   }
-  if (has_work) native ? run(in, out) : run_converted(*this, in, out);
+  if (has_work) native ? run(in, out) : run_converted_in_pieces(*this, in, out);
 }
 
 void Operator::run_flat(const float*, const float*, float*, int64_t) const { run({}, {}); }

@@ -1,12 +1,46 @@
 #include "graph/graph.h"
 
 #include <algorithm>
-#include <deque>
+#include <queue>
 #include <unordered_map>
 
 #include "core/inference.h"
 
 namespace mxl {
+namespace {
+
+// The steps that inference has to look at, given out in sweeps that go forward and backward in
+// turn. One sweep carries news along a whole chain, so a step with many inputs is seen few times.
+class Agenda {
+ public:
+  explicit Agenda(int steps) : is_listed_(steps) {
+    for (int i = 0; i < steps; ++i) add(i);
+  }
+
+  void add(int step) {
+    if (is_listed_[step]) return;
+    is_listed_[step] = true;
+    step > current_ ? later_.push(step) : earlier_.push(step);
+  }
+  bool empty() const { return later_.empty() && earlier_.empty(); }
+
+  int take() {
+    is_forward_ = is_forward_ ? !later_.empty() : earlier_.empty();
+    current_ = is_forward_ ? later_.top() : earlier_.top();
+    is_forward_ ? later_.pop() : earlier_.pop();
+    is_listed_[current_] = false;
+    return current_;
+  }
+
+ private:
+  std::priority_queue<int, std::vector<int>, std::greater<>> later_;
+  std::priority_queue<int> earlier_;
+  std::vector<bool> is_listed_;
+  int current_ = -1;
+  bool is_forward_ = true;
+};
+
+}  // namespace
 
 bool Step::has_effects() const {
   return op->traits.impure || std::count(op->roles.begin(), op->roles.end(), Role::state);
@@ -75,16 +109,12 @@ void Graph::set_input_types(Span<Type> given) {
 void Graph::infer_types() {
   // A step is looked at again whenever another learns something about one of its values.
   std::vector<SmallVector<int, 4>> neighbours(types.size());
-  std::deque<int> queue;
-  std::vector<bool> is_queued(steps.size(), true);
   for (size_t i = 0; i < steps.size(); ++i) {
     for (ValueId id : steps[i].inputs) neighbours[id].push_back(i);
     for (ValueId id : steps[i].outputs) neighbours[id].push_back(i);
-    queue.push_back(i);
   }
-  for (; !queue.empty(); queue.pop_front()) {
-    const Step& step = steps[queue.front()];
-    is_queued[queue.front()] = false;
+  for (Agenda agenda(steps.size()); !agenda.empty();) {
+    const Step& step = steps[agenda.take()];
     SmallVector<ValueId, 8> ids;
     ids.append(step.inputs);
     ids.append(step.outputs);
@@ -109,10 +139,7 @@ void Graph::infer_types() {
     }
     for (int i = 0; i < ids.size(); ++i) {
       if (before[i] == types[ids[i]]) continue;
-      for (int neighbour : neighbours[ids[i]]) {
-        if (!is_queued[neighbour]) queue.push_back(neighbour);
-        is_queued[neighbour] = true;
-      }
+      for (int neighbour : neighbours[ids[i]]) agenda.add(neighbour);
     }
   }
 }

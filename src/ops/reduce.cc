@@ -9,10 +9,58 @@
 namespace mxl {
 namespace {
 
-struct Sum : Reducer {
+// Converts a slab of `x` at a time to the dtype of `out`: a wide copy of all of it could take eight
+// times its memory.
+void reduce_converted(Reduction reduction, const Array& x, AxisSet axes, const Array& out) {
+  constexpr int64_t kMostElements = 1 << 18;
+  if (x.dtype() == out.dtype()) return reduce_axes(reduction, x, axes, out);
+  if (x.size() <= kMostElements) return reduce_axes(reduction, x.converted(out.dtype()), axes, out);
+  int axis = 0;
+  while (x.shape(axis) == 1) ++axis;
+  const int64_t length = x.shape(axis), item = x.size() / length;
+  const int64_t thickness = std::max<int64_t>(1, kMostElements / item);
+  const int64_t results = axes[axis] ? out.size() : out.size() / length;
+  const Array pair = axes[axis] ? out.empty_like({2, results}) : Array();  // so far, and the next
+  for (int64_t first = 0; first < length; first += thickness) {
+    const int64_t count = std::min(thickness, length - first);
+    const Array slab = x.view(x.shape().with(axis, count), first * item);
+    if (!axes[axis]) {
+      reduce_converted(reduction, slab, axes, out.view({count * results}, first * results));
+    } else if (first == 0) {
+      reduce_converted(reduction, slab, axes, out);
+    } else {
+      pair.view({results}).assign(out);
+      reduce_converted(reduction, slab, axes, pair.view({results}, results));
+      reduce_axes(of_parts(reduction), pair, AxisSet().set(0), out);
+    }
+  }
+}
+
+// The base of operators that are one Reduction.
+struct Fold : Reducer {
+  const Reduction reduction;
+  explicit Fold(Reduction kind) : reduction(kind) {}
+
+  void compute(const Inputs& in, Arrays& out) const override {
+    const DType working = working_dtype(traits.computes, in[0].dtype());
+    if (working == in[0].dtype() || out[0].size() == 0) return Reducer::compute(in, out);
+    const Arrays wide{Array::empty(out[0].shape(), working, in[0].device())};
+    run(in, wide);
+    out[0] = wide[0].converted(in[0].dtype());
+  }
+
+  void run(const Inputs& in, const Arrays& out) const override {
+    reduce_converted(reduction, in[0], reduced_axes(in[0].rank()), out[0]);
+  }
+
+  Array head(Backward& b) const { return unreduced(b.head(), b.in().shape()); }
+  Array result(const Backward& b) const { return unreduced(b.out(), b.in().shape()); }
+};
+
+struct Sum : Fold {
   const bool averages;
-  explicit Sum(bool mean) : averages(mean) {}
-  explicit Sum(const Ints& summed) : averages(false) { axes = summed; }
+  explicit Sum(bool mean) : Fold(Reduction::sum), averages(mean) {}
+  explicit Sum(const Ints& summed) : Sum(false) { axes = summed; }
 
   void configure(Setup& s) override {
     Reducer::configure(s);
@@ -24,27 +72,14 @@ struct Sum : Reducer {
   }
 
   void run(const Inputs& in, const Arrays& out) const override {
-    reduce_axes(Reduction::sum, in[0], reduced_axes(in[0].rank()), out[0]);
+    Fold::run(in, out);
     if (averages) out[0].assign(out[0] / terms(in[0], out[0]));
   }
 
   void gradient(Backward& b) const override {
-    const Array head = unreduced(b.head(), b.in().shape());
-    b.give(0, broadcast_to(averages ? head / terms(b.in(), b.out()) : head, b.in().shape()));
+    const Array share = averages ? head(b) / terms(b.in(), b.out()) : head(b);
+    b.give(0, broadcast_to(share, b.in().shape()));
   }
-};
-
-// The base of operators that are one Reduction.
-struct Fold : Reducer {
-  const Reduction reduction;
-  explicit Fold(Reduction kind) : reduction(kind) {}
-
-  void run(const Inputs& in, const Arrays& out) const override {
-    reduce_axes(reduction, in[0], reduced_axes(in[0].rank()), out[0]);
-  }
-
-  Array head(Backward& b) const { return unreduced(b.head(), b.in().shape()); }
-  Array result(const Backward& b) const { return unreduced(b.out(), b.in().shape()); }
 };
 
 struct SquareSum : Fold {
