@@ -1,0 +1,1 @@
+"""A seeded generator of bad calls to every operator. It runs as `python -m bad_calls`."""
