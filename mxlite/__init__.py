@@ -3,7 +3,7 @@
 import os as _os
 from typing import Any
 
-from . import autograd, base, context, ndarray, operator, symbol
+from . import _launcher, autograd, base, context, ndarray, operator, symbol
 from ._submodules import install_as_mxnet, load_submodule
 from .attribute import AttrScope
 from .base import MXNetError
@@ -22,6 +22,7 @@ from .util import (
 __version__ = "0.1.0"
 
 ndarray.Custom = ndarray.op.Custom = operator.Custom
+_launcher.watch_start()
 
 _SHORT_NAMES = {
     "img": "image",

@@ -78,7 +78,7 @@ def _create_kvstore(kvstore: Any, num_device: int, arg_params: Any) -> tuple[Any
     """The store, if one is needed, and whether the optimizer should run on it."""
     if isinstance(kvstore, str):
         store = kvstores.create(kvstore)
-        kvstore = None if num_device == 1 and isinstance(store, kvstores.KVStore) else store
+        kvstore = None if num_device == 1 and type(store) is kvstores.KVStore else store
     elif kvstore is not None and not isinstance(kvstore, kvstores.KVStoreBase):
         refuse("kvstore", "a KVStore, its type or None", kvstore)
     return kvstore, isinstance(kvstore, kvstores.KVStore)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from importlib.util import find_spec
 from typing import ClassVar, NamedTuple
 
 from . import _frontend, _library
@@ -48,6 +49,8 @@ def feature_list() -> list[Feature]:
         enabled |= {"CPU_SSE", "CPU_SSE2"}
     if isa().startswith("avx"):
         enabled |= {"CPU_SSE3", "CPU_SSE4_1", "CPU_SSE4_2", "CPU_AVX", "CPU_AVX2"}
+    if find_spec("mpi4py"):
+        enabled.add("DIST_KVSTORE")
     return [Feature(name, name in enabled) for name in _FEATURES]
 
 

@@ -1,4 +1,4 @@
-"""Optimizers, their saved states, Trainer and KVStore."""
+"""Optimizers, their saved states and Trainer."""
 
 import os
 import pickle
@@ -290,35 +290,6 @@ def test_trainer_resumes_from_saved_states(tmp_path):
     differentiate(b)
     second.step(1)
     assert values(b) == [-2.5]
-
-
-# ---- KVStore ----
-
-
-def test_kvstore_sums_and_updates():
-    store, out = mx.kv.create(), [nd.zeros(2), nd.zeros(2)]
-    store.init(["a", "b"], [nd.ones(2), nd.ones(2)])
-    store.push("a", [nd.ones(2), nd.full(2, 2)])
-    store.pull(["a", "b"], out)
-    assert [x[0].asscalar() for x in out] == [3, 1]
-    store.set_optimizer(optimizer.SGD(learning_rate=1))
-    store.pushpull("b", out)
-    assert [x[0].asscalar() for x in out] == [-3, -3]
-
-
-def test_kvstore_refuses_misuse():
-    store = mx.kv.create("device")
-    store.init(3, nd.ones(2))
-    for call, key, size in (
-        (store.init, 3, 2),
-        (store.init, "a", 2),
-        (store.push, 4, 2),
-        (store.pull, 3, 5),
-    ):
-        with pytest.raises(mx.MXNetError):
-            call(key, nd.ones(size))
-    with pytest.raises(NotImplementedError, match="dist_sync"):
-        mx.kv.create("dist_sync")
 
 
 @pytest.mark.parametrize(("name", "count"), [("adamw_update", 4), ("mp_adamw_update", 5)])

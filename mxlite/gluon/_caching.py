@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakSet
 
 # Threads may share a block from its first call on, so tracing and deferred initialization take
@@ -33,16 +33,22 @@ class GraphCache:
         self.traces.clear()
 
 
+class Dependent(Protocol):
+    def forget_arrays(self) -> None: ...
+
+    def clear(self) -> None: ...
+
+
 class Dependents:
     """The caches that were filled from one block or parameter. It does not keep them alive."""
 
     def __init__(self) -> None:
-        self._caches: WeakSet[GraphCache] = WeakSet()
+        self._caches: WeakSet[Dependent] = WeakSet()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dependents, ()
 
-    def add(self, cache: GraphCache) -> None:
+    def add(self, cache: Dependent) -> None:
         self._caches.add(cache)
 
     def forget_arrays(self) -> None:

@@ -262,6 +262,8 @@ class BaseModule:
                 if batch_end_callback:
                     results = eval_metric.get_global_name_value()  # before a callback resets it
                     _notify(batch_end_callback, epoch, nbatch, eval_metric, locals())
+            while self._follow_other_ranks():
+                pass
             for result in results or eval_metric.get_global_name_value():
                 self.logger.info("Epoch[%d] Train-%s=%f", epoch, *result)
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.perf_counter() - start)
@@ -276,6 +278,10 @@ class BaseModule:
                 ):
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, *result)
             train_data.reset()
+
+    def _follow_other_ranks(self) -> bool:
+        """Take part, with no gradients, in a step of ranks that have batches left, if any do."""
+        return False
 
     def _end_epoch(self, epoch: int, callbacks: Any) -> None:
         params = self.get_params()

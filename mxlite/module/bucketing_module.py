@@ -235,6 +235,9 @@ class BucketingModule(BaseModule):
     def update(self) -> None:
         self._curr_module.update()
 
+    def _follow_other_ranks(self) -> bool:
+        return self._curr_module._follow_other_ranks()
+
     def get_outputs(self, merge_multi_context: bool = True) -> Any:
         return self._curr_module.get_outputs(merge_multi_context)
 

@@ -8,15 +8,16 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from .. import kvstore as kvstores
 from .. import model
 from .. import ndarray as nd
 from .. import optimizer as optimizers
 from .._files import Path
-from ..base import MXAssertionError, MXValueError, UnsupportedError
+from ..base import MXAssertionError, MXValueError
 from ..context import Context, cpu
 from ..initializer import InitDesc
 from ..io import DataDesc
+from ..kvstore._copies import CopiesOnRanks, Weight, copies_for, is_builtin
+from ..kvstore.base import refuse_compression
 from ..model import Params
 from .base_module import (
     DEFAULT_INITIALIZER,
@@ -58,7 +59,7 @@ class Module(BaseModule):
         compression_params: Any = None,
     ) -> None:
         super().__init__(logger)
-        kvstores.refuse_compression(compression_params)
+        refuse_compression(compression_params)
         self._symbol, self._group2ctxs = symbol, group2ctxs
         self._context = [context] if isinstance(context, Context) else list(context)
         self._work_load_list = work_load_list or [1] * len(self._context)
@@ -80,6 +81,7 @@ class Module(BaseModule):
         self._updater: Any = None
         self._kvstore: Any = None
         self._update_on_kvstore = False
+        self._elsewhere: Any = None  # the copies of the weights that the store reaches
         self._preload_opt_states: str | None = None
 
     @staticmethod
@@ -319,10 +321,13 @@ class Module(BaseModule):
     ) -> None:
         if self._keeps_optimizer(force_init):
             return
-        store, is_local = model._create_kvstore(kvstore, len(self._context), None)
-        if store is not None and not is_local:
-            raise UnsupportedError(f"a Module cannot use a {type(store).__name__}")
-        names, scale = dict(enumerate(self._param_names)), 1 / self._exec_group.batch_size
+        store, _ = model._create_kvstore(kvstore, len(self._context), None)
+        self._elsewhere, batch_size = copies_for(store, 1), self._exec_group.batch_size
+        if isinstance(self._elsewhere, CopiesOnRanks):
+            batch_size = sum(self._elsewhere.world.meet("starting an optimizer", note=batch_size))
+            self._elsewhere.share_values(self._all_weights())
+            self._copies.params = None
+        names, scale = dict(enumerate(self._param_names)), 1 / batch_size
         if not isinstance(optimizer, optimizers.Optimizer):
             settings = {"rescale_grad": scale, "sym": self._symbol, "param_idx2name": names}
             optimizer = optimizers.create(optimizer, **settings | dict(optimizer_params or ()))
@@ -332,8 +337,8 @@ class Module(BaseModule):
         optimizer.idx2name = optimizer.idx2name or names
         self._optimizer, self._updater = optimizer, optimizers.get_updater(optimizer)
         self._indices = {name: index for index, name in names.items()}
-        self._kvstore, self._update_on_kvstore = store, is_local
-        if store is not None:
+        self._kvstore, self._update_on_kvstore = store, is_builtin(store)
+        if self._update_on_kvstore:
             store._set_updater(self._updater)
         self.optimizer_initialized = True
         if self._preload_opt_states is not None:
@@ -343,7 +348,14 @@ class Module(BaseModule):
     def borrow_optimizer(self, shared_module: Module) -> None:
         """Use the optimizer and the states of a module with the same parameters."""
         shared_module._require(optimizer=True)
-        for name in "_optimizer", "_updater", "_indices", "_kvstore", "_update_on_kvstore":
+        for name in (
+            "_optimizer",
+            "_updater",
+            "_indices",
+            "_kvstore",
+            "_update_on_kvstore",
+            "_elsewhere",
+        ):
             setattr(self, name, getattr(shared_module, name))
         self.optimizer_initialized = True
 
@@ -387,6 +399,9 @@ class Module(BaseModule):
     def update(self) -> None:
         self._require(params=True, optimizer=True)
         self._copies.params = None
+        if self._elsewhere is not None:
+            self._update_with_others(has_grads=True)
+            return
         indices = [self._indices[name] for name, _, _ in self._trained]
         if len(self._context) == 1:
             self._updater(indices, self._trained_grads, self._trained_weights)
@@ -396,6 +411,35 @@ class Module(BaseModule):
         for _, (first, *others), _ in self._trained:
             for weight in others:
                 weight[:] = first
+
+    def _all_weights(self) -> list[Weight]:
+        group = self._exec_group
+        names, arrays = self._param_names + self._aux_names, group.param_arrays + group.aux_arrays
+        named = sorted(zip(names, arrays, strict=True))  # buckets may list them in other orders
+        return [Weight(key, name, values) for key, (name, values) in enumerate(named)]
+
+    def _update_with_others(self, has_grads: bool) -> bool:
+        """False if there are no gradients anywhere."""
+        trained = sorted(
+            Weight(self._indices[name], name, *arrays) for name, *arrays in self._trained
+        )
+        keys = [weight.key for weight in trained]
+        idle = set() if has_grads else set(keys)
+        if len(self._elsewhere.idle_everywhere(trained, idle, self._optimizer)) == len(keys):
+            return False
+        for weight in () if has_grads else trained:
+            for grad in weight.grads:
+                grad[:] = 0
+        self._elsewhere.sum_grads(trained)
+        self._updater(keys, [w.grads[0] for w in trained], [w.values[0] for w in trained])
+        self._elsewhere.follow_first(trained, self._all_weights)
+        return True
+
+    def _follow_other_ranks(self) -> bool:
+        if not isinstance(self._elsewhere, CopiesOnRanks):
+            return False
+        self._copies.params = None
+        return self._update_with_others(has_grads=False)
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
         self._require(params=True)

@@ -149,6 +149,9 @@ class SequentialModule(BaseModule):
         for module in self._modules:
             module.update()
 
+    def _follow_other_ranks(self) -> bool:
+        return sum(module._follow_other_ranks() for module in self._modules) > 0
+
     def get_outputs(self, merge_multi_context: bool = True) -> Any:
         self._require(params=True)
         return self._modules[-1].get_outputs(merge_multi_context=merge_multi_context)

@@ -7,40 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from . import autograd, registry
-from . import ndarray as nd
-from ._arguments import refuse
-from ._files import Path
-from .base import MXAssertionError, MXTypeError, MXValueError, UnsupportedError, integer_types
-from .ndarray import NDArray
-from .optimizer import Optimizer, Updater
+from .. import autograd
+from .. import ndarray as nd
+from .._arguments import refuse
+from .._files import Path
+from ..base import MXAssertionError, MXTypeError, MXValueError, UnsupportedError, integer_types
+from ..ndarray import NDArray
+from ..optimizer import Optimizer, Updater
+from .base import KVStoreBase, check_capability, refuse_compression
 
 Key = int | str | np.integer
-# On one machine's CPU these all do the same.
-_LOCAL_TYPES = (
-    *("local", "local_update_cpu", "local_allreduce_cpu", "local_allreduce_device", "device"),
-)
-
-
-class KVStoreBase:
-    """The base of other stores that a Trainer can use: they define `broadcast` and `pushpull`."""
-
-    OPTIMIZER = "optimizer"
-    kv_registry: dict[str, Any] = {}
-
-    @staticmethod
-    def register(klass: Any) -> Any:
-        """A class decorator that lets `create` find a subclass by its name."""
-        return registry.get_register_func(KVStoreBase, "kvstore")(klass)
-
-    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
-        raise NotImplementedError(f"{type(self).__name__} must define broadcast")
-
-    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
-        raise NotImplementedError(f"{type(self).__name__} must define pushpull")
-
-
-registry._REGISTRY[KVStoreBase] = KVStoreBase.kv_registry
 
 
 def _pairs(keys: Any, values: Any) -> Iterator[tuple[Key, NDArray]]:
@@ -64,7 +40,7 @@ class KVStore(KVStoreBase):
     Keys are all integers or all strings. Calls finish at once, so `priority` has no effect.
     """
 
-    rank, num_workers = 0, 1
+    type, rank, num_workers = "local", 0, 1
 
     def __init__(self, name: str = "local") -> None:
         self.type = name
@@ -72,8 +48,7 @@ class KVStore(KVStoreBase):
         self._updater: Any = None
 
     def is_capable(self, capability: str) -> bool:
-        if capability.lower() != self.OPTIMIZER:
-            raise MXValueError(f"there is no capability {capability!r}")
+        check_capability(capability)
         return True
 
     def init(self, key: Any, value: Any) -> None:
@@ -83,7 +58,10 @@ class KVStore(KVStoreBase):
             raise MXTypeError("the keys of a KVStore must be all integers or all strings")
         if repeated := given.keys() & self._values.keys():
             raise MXValueError(f"the key {repeated.pop()!r} has been initialized already")
-        self._values.update({k: x.detach().copy() for k, x in given.items()})
+        self._add_keys({k: x.detach().copy() for k, x in given.items()})
+
+    def _add_keys(self, values: dict[Key, NDArray]) -> None:
+        self._values.update(values)
 
     def _grouped(self, key: Any, value: Any) -> dict[Key, list[NDArray]]:
         groups: dict[Key, list[NDArray]] = {}
@@ -99,11 +77,14 @@ class KVStore(KVStoreBase):
     def push(self, key: Any, value: Any, priority: int = 0) -> None:
         """Sum each key's arrays. The sum goes to the updater, or else replaces the value."""
         with autograd.pause():
-            for k, arrays in self._grouped(key, value).items():
-                if self._updater is None:
-                    self._values[k] = nd.add_n(*arrays)
-                else:
-                    self._updater(k, nd.add_n(*arrays), self._values[k])
+            self._receive({k: nd.add_n(*arrays) for k, arrays in self._grouped(key, value).items()})
+
+    def _receive(self, sums: dict[Key, NDArray]) -> None:
+        if self._updater is None:
+            self._values.update(sums)
+            return
+        for k, total in sums.items():
+            self._updater(k, total, self._values[k])
 
     def pull(
         self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True
@@ -150,22 +131,3 @@ class KVStore(KVStoreBase):
 
     def load_optimizer_states(self, fname: Path) -> None:
         self._optimizer_updater()._load(fname)
-
-
-def refuse_compression(compression_params: Any) -> None:
-    if compression_params:
-        raise UnsupportedError("gradient compression is not supported")
-
-
-def create(name: str = "local") -> Any:
-    """A KVStore of the type "local" or "device", or an instance of a registered class."""
-    if not isinstance(name, str):
-        refuse("the type of a KVStore", "a string", name)
-    kind = name.lower()
-    if kind in KVStoreBase.kv_registry:
-        return KVStoreBase.kv_registry[kind]()
-    if kind.startswith("dist") or kind in ("nccl", "horovod"):
-        raise UnsupportedError(f"the KVStore {name!r} is not supported; use 'local'")
-    if kind not in _LOCAL_TYPES:
-        raise MXValueError(f"there is no KVStore {name!r}; there are {', '.join(_LOCAL_TYPES)}")
-    return KVStore(kind)
