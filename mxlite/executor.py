@@ -12,7 +12,7 @@ import numpy as np
 from . import autograd
 from ._arguments import refuse
 from ._monitoring import MonitoredGraph
-from .base import MXNetError, MXValueError
+from .base import MXNetError, MXTypeError, MXValueError
 from .context import Context
 from .ndarray import CachedOp, NDArray, invoke, zeros
 from .operator import KeptOperators
@@ -126,6 +126,9 @@ class Executor:
             with autograd.pause():
                 return self.forward(is_train, **kwargs)
         if kwargs:
+            if not kwargs.keys() <= self.arg_dict.keys():
+                unknown = ", ".join(kwargs.keys() - self.arg_dict.keys())
+                raise MXTypeError(f"the graph has no argument {unknown}")
             _copy_all(_matched(kwargs, self.arg_dict))
         records = self._has_variables and (bool(is_train) or not self._prediction_repeats)
         results = self._run(bool(is_train), records)

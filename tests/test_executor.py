@@ -52,7 +52,7 @@ def test_backward_after_a_prediction_pass_and_inside_a_recording():
 def test_a_refused_forward_or_copy_changes_nothing():
     bound = (x + y).simple_bind(mx.cpu(), x=(2,))
     for bad in {"y": nd.ones(3)}, {"z": nd.ones(2)}, {"y": [1, 2]}:
-        with pytest.raises(ValueError):
+        with pytest.raises(TypeError if "z" in bad else ValueError):
             bound.forward(x=nd.ones(2), **bad)
         with pytest.raises(ValueError):
             bound.copy_params_from({"x": nd.ones(2), **bad})
