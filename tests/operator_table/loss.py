@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 
 from .activation import sigmoid, softmax
-from .row import Case, fixed, indices, row, state, uniform
+from .row import Case, fixed, indices, positive, row, state, uniform
 
 
 def class_lines(x, multi_output=False, preserve_shape=False, **_):
@@ -160,4 +160,39 @@ row(
         Case((4, 1, 3), fixed([[1]]), fixed([5]), use_data_lengths=True),
         Case((4, 1, 3), fixed([[1]]), fixed([2]), use_label_lengths=True),
     ],
+)
+
+
+def hawkesll(rate, alpha, beta, state, lags, marks, lengths, max_time):
+    """Sums over all pairs of events."""
+    totals, final = np.zeros(len(rate)), np.zeros_like(state)
+    for n, k in np.ndindex(rate.shape):
+        count = int(lengths[n])
+        times = np.cumsum(lags[n, :count])[marks[n, :count] == k]
+        ends = np.append(times, max_time[n])
+        kicks = np.tril(np.exp(-beta[k] * (ends[:, None] - times)), -1).sum(axis=1)
+        memory = state[n, k] * np.exp(-beta[k] * ends) + kicks
+        final[n, k] = memory[-1]
+        expected = rate[n, k] * max_time[n] + alpha[k] * (state[n, k] + len(times) - memory[-1])
+        totals[n] += np.log(rate[n, k] + alpha[k] * beta[k] * memory[:-1]).sum() - expected
+    return [totals, final]
+
+
+def hawkes_case(samples, events, kinds, marks=None, lengths=None):
+    return Case(
+        *map(positive, [(samples, kinds), kinds, kinds, (samples, kinds)]),
+        uniform((samples, events), 0, 0.5),
+        marks or indices((samples, events), kinds, "int32"),
+        lengths or indices(samples, events + 1),
+        uniform(samples, events / 2, events / 2 + 1),
+    )
+
+
+row(
+    "_contrib_hawkesll",
+    hawkesll,
+    hawkes_case(3, 5, 2, lengths=fixed([5, 0, 3])),
+    hawkes_case(4, 7, 3),
+    large=hawkes_case(64, 200, 8),
+    bad=[hawkes_case(1, 1, 2, fixed([[2]]), fixed([1])), hawkes_case(1, 1, 2, lengths=fixed([2]))],
 )
