@@ -1,13 +1,11 @@
 """Less common layers, cells and datasets."""
 
-from importlib import import_module
 from typing import Any
 
+from ..._submodules import load_submodule
 from . import cnn, nn, rnn
 
 
 def __getattr__(name: str) -> Any:
-    """The datasets load on first use."""
-    if name == "data":
-        return import_module(f"{__name__}.data")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """The datasets and the estimator load on first use."""
+    return load_submodule(__name__, name)
