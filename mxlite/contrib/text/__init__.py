@@ -1,3 +1,3 @@
-"""Counting tokens and numbering them."""
+"""Counting tokens, numbering them, and giving them vectors."""
 
-from . import utils, vocab
+from . import embedding, utils, vocab
