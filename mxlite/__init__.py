@@ -4,7 +4,7 @@ import os as _os
 from typing import Any
 
 from . import _launcher, autograd, base, context, ndarray, operator, symbol
-from ._submodules import install_as_mxnet, load_submodule
+from ._submodules import install_as_mxnet, list_submodules, load_submodule
 from .attribute import AttrScope
 from .base import MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu
@@ -23,6 +23,9 @@ __version__ = "0.1.0"
 
 ndarray.Custom = ndarray.op.Custom = operator.Custom
 _launcher.watch_start()
+# Programs count on these from `import *`; the two modules load before the classes exist.
+vars(autograd).update(NDArray=ndarray.NDArray, Symbol=symbol.Symbol)
+vars(operator).update(NDArray=ndarray.NDArray)
 
 _SHORT_NAMES = {
     "img": "image",
@@ -31,6 +34,8 @@ _SHORT_NAMES = {
     "mod": "module",
     "mon": "monitor",
     "nd": "ndarray",
+    "np": "numpy",
+    "npx": "numpy_extension",
     "rnd": "random",
     "sym": "symbol",
     "viz": "visualization",
@@ -45,3 +50,7 @@ def __getattr__(name: str) -> Any:
 
 if _os.environ.get("MXNET_PROFILER_AUTOSTART") == "1":
     from . import profiler
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SHORT_NAMES, *list_submodules(__path__)})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
@@ -22,6 +23,12 @@ def load_submodule(package: str, name: str) -> ModuleType:
     return import_module(path)
 
 
+def list_submodules(package_path: Iterable[str]) -> list[str]:
+    from pkgutil import iter_modules
+
+    return [module.name for module in iter_modules(package_path) if module.name[0] != "_"]
+
+
 class _Mxnet(ModuleType):
     """The module `mxnet`: mxlite with another version."""
 
@@ -34,6 +41,11 @@ class _Mxnet(ModuleType):
 
     def __dir__(self) -> list[str]:
         return dir(sys.modules["mxlite"])
+
+    @property
+    def __all__(self) -> list[str]:
+        """Without `np`, which would replace a program's NumPy with a stand-in."""
+        return [name for name in dir(self) if name[0] != "_" and name not in ("np", "Any")]
 
 
 class _Finder:

@@ -46,6 +46,9 @@ class UnsupportedError(MXNetError, NotImplementedError):
     """The program uses a part of MXNet that mxlite does not have."""
 
 
+NotSupportedForSparseNDArray = UnsupportedError
+
+
 class NotImplementedForSymbol(MXTypeError):
     """The operation needs values, which an NDArray has and a Symbol does not."""
 

@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
+from ._unsupported import stand_in
 from .base import MXValueError
+
+_FEATURE = "this forerunner of Module"
+DataParallelExecutorGroup = stand_in("executor_manager.DataParallelExecutorGroup", _FEATURE)
+DataParallelExecutorManager = stand_in("executor_manager.DataParallelExecutorManager", _FEATURE)
 
 
 def _split_input_slice(batch_size: int, work_load_list: Sequence[float]) -> list[slice]:

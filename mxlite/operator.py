@@ -21,12 +21,18 @@ from ._arguments import c_text, dtype_code, extents, refuse
 from ._cached_op import CachedOp
 from ._library import Type, check, lib, new_handle
 from ._scope import Scope, Stack
+from ._unsupported import stand_in
 from .base import MXTypeError, MXValueError, UnsupportedError
 
 if TYPE_CHECKING:
     from .ndarray import NDArray
 
 _Prop = TypeVar("_Prop", bound=type)
+
+PythonOp, NumpyOp, NDArrayOp = (
+    stand_in(f"mx.operator.{name}", "this forerunner of CustomOp")
+    for name in ("PythonOp", "NumpyOp", "NDArrayOp")
+)
 
 
 class CustomOp:

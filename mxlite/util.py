@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar
 
-from .base import MXValueError, UnsupportedError
+from ._unsupported import NUMPY, refusal
+from .base import MXValueError
 from .base import py_str as py_str
 from .context import gpu_memory_info, num_gpus
 
@@ -65,7 +66,7 @@ def is_np_shape() -> bool:
 def set_np_shape(active: bool) -> bool:
     """Raises if `active`. Returns the previous state."""
     if active:
-        raise UnsupportedError("the NumPy-like semantics of mx.np and mx.npx are not supported")
+        refusal("mx.set_np, mx.np_shape and their relatives", NUMPY)()
     return False
 
 
@@ -77,24 +78,23 @@ def reset_np() -> None:
     set_np(shape=False, array=False)
 
 
-def np_shape(active: bool = True) -> AbstractContextManager[None]:
+@contextmanager
+def np_shape(active: bool = True) -> Iterator[None]:
+    """A `with` block that raises on entry if `active`."""
     set_np_shape(active)
-    return nullcontext()
+    yield
 
 
-np_array = np_shape
+np_array = _NumpyShapeScope = _NumpyArrayScope = np_shape
 
 
 def use_np(func: _T) -> _T:
     """The function or class raises when it is used, so that the rest of its module still loads."""
-
-    def refuse(*args: Any, **kwargs: Any) -> None:
-        set_np()
-
+    refuse = refusal(getattr(func, "__name__", "a function with @use_np"), NUMPY)
     if isinstance(func, type):
         func.__init__ = refuse  # type: ignore[misc]
         return func
     return wraps(func)(refuse)  # type: ignore[arg-type, return-value]
 
 
-use_np_array = use_np_shape = use_np
+use_np_array = use_np_shape = wrap_np_unary_func = wrap_np_binary_func = use_np

@@ -1,13 +1,14 @@
 """Answering to MXNet's name, and to its small modules."""
 
 import logging
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import mxlite as mx
-from mxlite.base import UnsupportedError
 
 INSTALLED = """
 import importlib.util, pickle, sys
@@ -42,25 +43,28 @@ def test_mxnet_and_its_submodules_are_mxlites():
     assert (done.stderr, done.stdout) == ("", "mxnet.gluon.nothing\n")
 
 
+ALIASED = """
+from mxnet.gluon import nn
+import mxnet.numpy.random
+import mxlite, numpy as np
+from mxnet import *
+from mxnet.ndarray import *
+from mxnet.autograd import *
+print(nn is mxlite.gluon.nn, sym is mxlite.sym, np.__name__, mxnet.__version__)
+"""
+
+
+def test_the_alias_distribution_needs_no_call():
+    root = Path(__file__).parent.parent
+    env = os.environ | {"PYTHONPATH": f"{root}{os.pathsep}{root / 'mxnet-alias'}"}
+    done = subprocess.run([sys.executable, "-c", ALIASED], capture_output=True, text=True, env=env)
+    assert (done.stderr, done.stdout) == ("", "True True numpy 1.9.1\n")
+
+
 def test_installing_is_refused_once_mxnet_is_imported(monkeypatch):
     monkeypatch.setitem(sys.modules, "mxnet", logging)
     with pytest.raises(mx.MXNetError, match="imported already"):
         mx.install_as_mxnet()
-
-
-def test_numpy_semantics_stay_off():
-    with mx.np_shape(False):
-        assert not mx.is_np_array() and not mx.is_np_shape()
-    decorated = mx.use_np(lambda: None), mx.use_np(type("Block", (), {}))
-    for turn_on in mx.util.set_np, mx.np_array, lambda: mx.set_np_shape(True), *decorated:
-        with pytest.raises(UnsupportedError):
-            turn_on()
-
-
-def test_mxnets_c_interface_can_be_named_but_not_called():
-    assert mx.base.c_str_array(["a", "b"])[:] == [b"a", b"b"]
-    with pytest.raises(UnsupportedError, match="MXSymbolCopy"):
-        mx.base.check_call(mx.base._LIB.MXSymbolCopy(mx.base.SymbolHandle()))
 
 
 def test_features_answer_to_mxnets_names():
@@ -90,3 +94,27 @@ def test_names_are_also_where_mxnet_defines_them():
     assert mx.symbol.symbol.load_json is mx.sym.load_json
     assert mx.io.io.CSVIter is mx.io.CSVIter
     assert mx.gluon.block.Parameter is mx.gluon.Parameter
+
+
+@pytest.mark.parametrize("module", ["autograd", "contrib.autograd", "operator", "ndarray"])
+def test_a_star_import_brings_the_array_class(module):
+    names = {}
+    exec(f"from mxlite.{module} import *", names)
+    assert names["NDArray"] is mx.nd.NDArray
+
+
+def test_a_symbol_that_mxnet_pickled_opens():
+    graph = mx.sym.relu(mx.sym.var("x"), name="y")
+    made = mx.sym.Symbol(None)  # these two steps are what its pickles hold
+    made.__setstate__({"handle": graph.tojson()})
+    assert made.tojson() == graph.tojson()
+    assert made.eval(x=mx.nd.array([-1, 2]))[0].asnumpy().tolist() == [0, 2]
+
+
+def test_helpers_for_iterators_name_and_shuffle_arrays():
+    named = mx.io.utils._init_data([mx.nd.arange(3), mx.nd.ones(3)], False, "data")
+    (name, rows), _ = mx.io.utils._getdata_by_idx(named, [2, 0])
+    assert (name, rows.asnumpy().tolist()) == ("_0_data", [2, 0])
+    assert mx.io.utils._has_instance(named, mx.nd.NDArray)
+    with pytest.raises(AssertionError, match="at least one"):
+        mx.io.utils._init_data(None, False, "data")

@@ -151,7 +151,7 @@ def test_sparse_arrays_can_be_named_but_not_made():
     x = nd.ones((2, 2))
     assert not isinstance(x, (nd.sparse.CSRNDArray, nd.sparse.RowSparseNDArray))
     assert not hasattr(nd.sparse, "misspelt")
-    for make in nd.sparse.csr_matrix, nd.sparse.dot, nd.sparse.CSRNDArray:
+    for make in nd.sparse.csr_matrix, nd.sparse.retain, nd.sparse.CSRNDArray:
         with pytest.raises(UnsupportedError):
             make(x)
     with pytest.raises(UnsupportedError):

@@ -1,6 +1,10 @@
 """The helpers for tests must pass what is right and catch what is wrong."""
 
+import bz2
+import gzip
 import os
+import struct
+import zipfile
 
 import numpy as np
 import pytest
@@ -145,3 +149,37 @@ def test_checks_of_blocks_and_of_speed():
     with pytest.raises(AssertionError):
         utils.check_gluon_hybridize_consistency(block(lambda F, x: x * (1 + (F is nd))), data)
     assert utils.check_speed(sym.relu(x), N=2, x=(3,)) > 0
+
+
+def test_mnist_is_read_from_nearby_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for part in "train", "t10k":
+        images = struct.pack(">4i", 0x803, 2, 28, 28) + bytes([255]) * (2 * 784)
+        labels = struct.pack(">2i", 0x801, 2) + bytes([7, 7])
+        (tmp_path / f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(images))
+        (tmp_path / f"{part}-labels-idx1-ubyte").write_bytes(labels)
+    mnist = utils.get_mnist()
+    assert utils.same(mnist["train_data"], np.ones((2, 1, 28, 28)))
+    assert (mnist["test_data"].dtype, mnist["test_label"].tolist()) == (np.float32, [7, 7])
+    for shape in (784,), (1, 28, 28):
+        for batches in utils.get_mnist_iterator(2, shape):
+            assert next(batches).data[0].shape == (2, *shape)
+
+
+def test_fetched_archives_are_unpacked(tmp_path):
+    (tmp_path / "a.bz2").write_bytes(bz2.compress(b"first"))
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
+        archive.writestr("b", "second")
+    folder = tmp_path / "data"
+    utils.get_bz2_data(folder, "a", (tmp_path / "a.bz2").as_uri(), "a.bz2")
+    utils.get_zip_data(folder, (tmp_path / "b.zip").as_uri(), "b.zip")
+    assert [(folder / name).read_text() for name in "ab"] == ["first", "second"]
+
+
+def test_made_matrices_have_their_properties():
+    general = utils.new_matrix_with_real_eigvals_nd((2, 4, 4))
+    assert np.isrealobj(np.linalg.eigvals(general)) and not np.allclose(general[0], general[0].T)
+    symmetric = utils.new_sym_matrix_with_real_eigvals_2d(4)
+    assert utils.same(symmetric, symmetric.T)
+    assert utils.same(utils.create_2d_tensor(2, 3), [[0, 0, 0], [1, 1, 1]])
+    assert utils.same(utils.get_identity_mat_batch(3), [np.eye(3)] * 2)

@@ -33,6 +33,9 @@ class SymbolBase:
     def handle(self) -> int:
         return self._handle
 
+    def _swap(self, other: SymbolBase) -> None:
+        self._handle, other._handle = other._handle, self._handle
+
 
 def set_symbol_class(cls: type) -> None:
     """Name the subclass of SymbolBase that results are made of."""

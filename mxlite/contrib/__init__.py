@@ -13,4 +13,4 @@ sys.modules.update({f"{__name__}.ndarray": ndarray, f"{__name__}.symbol": symbol
 
 
 def __getattr__(name: str) -> Any:
-    return load_submodule(__name__, name)
+    return load_submodule(__name__, "quantization" if name == "quant" else name)

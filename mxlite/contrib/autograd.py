@@ -8,8 +8,10 @@ from typing import Any
 
 from .. import autograd
 from ..autograd import mark_variables
+from ..ndarray import NDArray, zeros_like
 
 __all__ = [
+    "NDArray",
     "backward",
     "compute_gradient",
     "grad",
@@ -18,6 +20,7 @@ __all__ = [
     "set_is_training",
     "test_section",
     "train_section",
+    "zeros_like",
 ]
 
 

@@ -15,6 +15,9 @@ cdef class SymbolBase:
     def handle(self):
         return <size_t>self.symbol
 
+    def _swap(self, SymbolBase other not None):
+        self.symbol, other.symbol = other.symbol, self.symbol
+
 
 def set_symbol_class(cls):
     global symbol_class

@@ -1,6 +1,6 @@
 """Iterators that yield batches, as Module takes them."""
 
-from . import io
+from . import io, utils
 from .files import CSVIter, LibSVMIter, MNISTIter, MXDataIter
 from .image_records import (
     ImageDetRecordIter,
@@ -9,6 +9,7 @@ from .image_records import (
     ImageRecordUInt8Iter,
 )
 from .io import DataBatch, DataDesc, DataIter, NDArrayIter, PrefetchingIter, ResizeIter
+from .utils import _getdata_by_idx, _has_instance, _init_data
 
 ImageRecordIter_v1, ImageRecordUInt8Iter_v1 = ImageRecordIter, ImageRecordUInt8Iter
 

@@ -1,40 +1,26 @@
-"""MXNet's sparse arrays are not supported. Their names can be imported, and raise when called."""
+"""Sparse arrays are not supported. The operators that also take dense arrays do so here too."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
-from ..base import UnsupportedError
+from .._unsupported import SPARSE, stand_in
 from . import op
-from .ndarray import NDArray
 
-_FUNCTIONS = (
+_NAMES = (
+    *("BaseSparseNDArray", "CSRNDArray", "RowSparseNDArray", "adagrad_update"),
     *("add", "subtract", "multiply", "divide", "array", "empty", "zeros"),
-    *("csr_matrix", "row_sparse_array", "adagrad_update", "cast_storage", "retain"),
+    *("csr_matrix", "row_sparse_array", "retain"),
 )
 
 
-def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
-    raise UnsupportedError("sparse arrays are not supported; use dense ones, from mx.nd")
+def _find(operators: Any, name: str) -> Any:
+    if name in _NAMES:
+        return stand_in(f"sparse.{name}", SPARSE)
+    if name.startswith("_") or not hasattr(operators, name):
+        raise AttributeError(f"module 'sparse' has no attribute {name!r}")
+    return getattr(operators, name)
 
 
-class BaseSparseNDArray(NDArray):
-    """No array is an instance of this."""
-
-    __slots__ = ()
-    __init__ = _refuse
-
-
-class CSRNDArray(BaseSparseNDArray):
-    __slots__ = ()
-
-
-class RowSparseNDArray(BaseSparseNDArray):
-    __slots__ = ()
-
-
-def __getattr__(name: str) -> Callable[..., NoReturn]:
-    if name in _FUNCTIONS or (not name.startswith("_") and hasattr(op, name)):
-        return _refuse
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __getattr__(name: str) -> Any:
+    return _find(op, name)

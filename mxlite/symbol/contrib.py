@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .. import _zipfian
+from .. import _unsupported, _zipfian
 from .._adamw import *  # noqa: F403
 from .control_flow import cond as cond
 from .control_flow import foreach as foreach
@@ -21,6 +21,7 @@ def rand_zipfian(true_classes: Symbol, num_sampled: int, range_max: int) -> Any:
 
 
 add_functions(globals(), "_contrib_")
+globals().update(_unsupported.contrib_operators())
 
 if TYPE_CHECKING:
 

@@ -1,3 +1,10 @@
-"""Sparse operators are not supported. Their names can be imported, and raise when called."""
+"""See nd.sparse."""
 
-from ..ndarray.sparse import __getattr__ as __getattr__
+from typing import Any
+
+from ..ndarray.sparse import _find
+from . import op
+
+
+def __getattr__(name: str) -> Any:
+    return _find(op, name)

@@ -11,6 +11,7 @@ from .. import _fluent, _frontend, attribute, executor
 from .._arguments import dtype_code, extents, is_scalar, refuse
 from .._files import Path, atomic_write
 from .._library import c_attrs, check, handles, lib, new_handle, read_json
+from .._unsupported import NUMPY, refusal
 from ..base import (
     MXIndexError,
     MXTypeError,
@@ -51,8 +52,10 @@ class Symbol(_frontend.symbol.SymbolBase):
     __slots__ = ()
     __array_priority__ = 1000.0  # a NumPy scalar on the left leaves the arithmetic to us
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise MXTypeError("make a Symbol with sym.var, sym.load or an operator")
+    def __init__(self, handle: Any) -> None:
+        # MXNet's pickles call Symbol(None), and then __setstate__.
+        if handle is not None:
+            raise MXTypeError("make a Symbol with sym.var, sym.load or an operator")
 
     if TYPE_CHECKING:
 
@@ -92,7 +95,7 @@ class Symbol(_frontend.symbol.SymbolBase):
         return self
 
     def as_np_ndarray(self) -> Symbol:
-        raise UnsupportedError("mx.np, the NumPy-like interface, is not supported")
+        refusal("as_np_ndarray", NUMPY)()
 
     def gradient(self, wrt: Any) -> Symbol:
         raise UnsupportedError("a gradient cannot be had as a Symbol; bind it and call backward")
@@ -401,6 +404,9 @@ class Symbol(_frontend.symbol.SymbolBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return serialization.load_json, (self.tojson(remove_amp_cast=False),)
+
+    def __setstate__(self, state: Mapping[str, str]) -> None:
+        self._swap(serialization.load_json(state["handle"]))
 
 
 def _visible_attrs(node: Mapping[str, Any]) -> dict[str, str]:

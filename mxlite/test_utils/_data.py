@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import os
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from .._download import download as _download
-from ..base import UnsupportedError
+from .._unsupported import SPARSE, refusal
 from ..io import DataIter
-from ..ndarray import NDArray, array
+from ..ndarray import NDArray, arange, array, eye
 from ..ndarray.ndarray import check_dense
 from ._setting import default_dtype
 
 __all__ = [
-    *("DummyIter", "assign_each", "assign_each2", "collapse_sum_like", "create_sparse_array"),
-    *("create_sparse_array_zd", "download", "get_cifar10", "get_mnist", "get_mnist_iterator"),
-    *("get_mnist_ubyte", "np_reduce", "rand_coord_2d", "rand_ndarray", "rand_shape_2d"),
+    *("DummyIter", "assign_each", "assign_each2", "collapse_sum_like", "create_2d_tensor"),
+    *("create_sparse_array", "create_sparse_array_zd", "create_vector", "get_identity_mat"),
+    *("get_identity_mat_batch", "new_matrix_with_real_eigvals_2d", "new_orthonormal_matrix_2d"),
+    *("new_matrix_with_real_eigvals_nd", "new_sym_matrix_with_real_eigvals_2d", "np_reduce"),
+    *("new_sym_matrix_with_real_eigvals_nd", "rand_coord_2d", "rand_ndarray", "rand_shape_2d"),
     *("rand_shape_3d", "rand_shape_nd", "rand_sparse_ndarray", "random_arrays", "random_sample"),
-    "random_uniform_arrays",
+    *("random_uniform_arrays", "shuffle_csr_column_indices"),
 ]
 
 
@@ -119,25 +121,51 @@ class DummyIter(DataIter):
         return self.the_batch
 
 
-def download(
-    url: str,
-    fname: str | None = None,
-    dirname: str | None = None,
-    overwrite: bool = False,
-    retries: int = 5,
-) -> str:
-    """Fetch `url`, unless the file is there already, and return the file's name."""
-    path = os.path.join(dirname or "", fname or url.rsplit("/", 1)[-1])
-    return _download(url, path, overwrite=overwrite, retries=retries)
+def create_vector(size: int, dtype: Any = np.int64) -> NDArray:
+    return arange(size, dtype=dtype)
 
 
-def rand_sparse_ndarray(*args: Any, **kwargs: Any) -> NoReturn:
-    raise UnsupportedError("sparse storage is not supported")
+def create_2d_tensor(rows: int, columns: int, dtype: Any = np.int64) -> NDArray:
+    """Each element is the number of its row."""
+    return create_vector(rows, dtype).reshape(rows, 1).broadcast_to((rows, columns))
 
 
-def get_mnist(*args: Any, **kwargs: Any) -> NoReturn:
-    raise UnsupportedError("test_utils fetches no data sets; use those of gluon.data.vision")
+def get_identity_mat(size: int) -> NDArray:
+    return eye(size)
 
 
-create_sparse_array = create_sparse_array_zd = rand_sparse_ndarray
-get_cifar10 = get_mnist_iterator = get_mnist_ubyte = get_mnist
+def get_identity_mat_batch(size: int) -> NDArray:
+    """Two identity matrices."""
+    return eye(size).expand_dims(0).repeat(2, axis=0)
+
+
+def new_orthonormal_matrix_2d(n: int) -> np.ndarray:
+    return np.linalg.qr(np.random.randn(n, n))[0]
+
+
+def _with_random_eigenvalues(basis: np.ndarray) -> np.ndarray:
+    return basis * np.random.uniform(-10, 10, len(basis)) @ np.linalg.inv(basis)
+
+
+def new_sym_matrix_with_real_eigvals_2d(n: int) -> np.ndarray:
+    matrix = _with_random_eigenvalues(new_orthonormal_matrix_2d(n))
+    return (matrix + matrix.T) / 2
+
+
+def new_matrix_with_real_eigvals_2d(n: int) -> np.ndarray:
+    """Its eigenvectors are well conditioned, but not orthogonal."""
+    left, right = new_orthonormal_matrix_2d(n), new_orthonormal_matrix_2d(n)
+    return _with_random_eigenvalues(left * np.random.uniform(1, 2, n) @ right)
+
+
+def _batch_of(make: Callable[[int], np.ndarray], shape: Sequence[int]) -> np.ndarray:
+    return np.array([make(shape[-1]) for _ in range(math.prod(shape[:-2]))]).reshape(shape)
+
+
+new_matrix_with_real_eigvals_nd = partial(_batch_of, new_matrix_with_real_eigvals_2d)
+new_sym_matrix_with_real_eigvals_nd = partial(_batch_of, new_sym_matrix_with_real_eigvals_2d)
+
+create_sparse_array = refusal("test_utils.create_sparse_array", SPARSE)
+create_sparse_array_zd = refusal("test_utils.create_sparse_array_zd", SPARSE)
+rand_sparse_ndarray = refusal("test_utils.rand_sparse_ndarray", SPARSE)
+shuffle_csr_column_indices = refusal("test_utils.shuffle_csr_column_indices", SPARSE)
