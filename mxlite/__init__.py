@@ -53,4 +53,6 @@ if _os.environ.get("MXNET_PROFILER_AUTOSTART") == "1":
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SHORT_NAMES, *list_submodules(__path__)})
+    modules = list_submodules(__path__)
+    short_names = [short for short, name in _SHORT_NAMES.items() if name in modules]
+    return sorted({*globals(), *modules, *short_names})

@@ -26,7 +26,8 @@ def load_submodule(package: str, name: str) -> ModuleType:
 def list_submodules(package_path: Iterable[str]) -> list[str]:
     from pkgutil import iter_modules
 
-    return [module.name for module in iter_modules(package_path) if module.name[0] != "_"]
+    names = [module.name for module in iter_modules(package_path)]
+    return [name for name in names if not name.startswith(("_", "libmxlite"))]
 
 
 class _Mxnet(ModuleType):

@@ -6,6 +6,7 @@ import bz2
 import os
 import shutil
 import zipfile
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -99,9 +100,9 @@ def get_mnist_iterator(
 ) -> tuple[Any, ...]:
     """For training and for validation. Images are flat unless `input_shape` has 3 axes."""
     get_mnist_ubyte()
-    options = {"flat": len(input_shape) != 3, "num_parts": num_parts, "part_index": part_index}
+    make = partial(MNISTIter, num_parts=num_parts, part_index=part_index, batch_size=batch_size)
     iterators = []
     for prefix in _MNIST_PARTS.values():
         image, label = (os.path.join("data", name.format(prefix)) for name in _MNIST_FILES)
-        iterators.append(MNISTIter(image=image, label=label, batch_size=batch_size, **options))
+        iterators.append(make(image=image, label=label, flat=len(input_shape) != 3))
     return tuple(iterators)

@@ -48,7 +48,7 @@ def list_of(kind: type, given: Any) -> list[Any]:
     """From None, one instance, or several."""
     items = list(given) if isinstance(given, (list, tuple)) else [] if given is None else [given]
     if not all(isinstance(item, kind) for item in items):
-        raise MXValueError(f"expected an {kind.__name__} or a list of them, not {given!r}")
+        raise MXValueError(f"expected one {kind.__name__} or a list of them, not {given!r}")
     return items
 
 

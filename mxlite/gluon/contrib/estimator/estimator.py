@@ -28,7 +28,9 @@ _EVENTS = (
 
 def _checked(name: str, value: Any, kind: type) -> Any:
     if not isinstance(value, kind):
-        raise MXValueError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
+        raise MXValueError(
+            f"{name} must be of the class {kind.__name__}, not {type(value).__name__}"
+        )
     return value
 
 

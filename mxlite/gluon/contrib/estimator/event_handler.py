@@ -14,16 +14,29 @@ from ._events import (
     BatchEnd,
     EpochBegin,
     EpochEnd,
+    EventHandler,
     Periodic,
     TrainBegin,
     TrainEnd,
     metric_list,
 )
+from ._monitors import CheckpointHandler, EarlyStoppingHandler
 
 __all__ = [
-    *("BatchBegin", "BatchEnd", "EpochBegin", "EpochEnd", "EventHandler", "TrainBegin", "TrainEnd"),
-    *("CheckpointHandler", "EarlyStoppingHandler", "GradientUpdateHandler", "LoggingHandler"),
-    *("MetricHandler", "StoppingHandler", "ValidationHandler"),
+    "BatchBegin",
+    "BatchEnd",
+    "CheckpointHandler",
+    "EarlyStoppingHandler",
+    "EpochBegin",
+    "EpochEnd",
+    "EventHandler",
+    "GradientUpdateHandler",
+    "LoggingHandler",
+    "MetricHandler",
+    "StoppingHandler",
+    "TrainBegin",
+    "TrainEnd",
+    "ValidationHandler",
 ]
 
 
