@@ -253,3 +253,9 @@ def test_bad_arguments():
     ):
         with pytest.raises(ValueError, match=r"seed|types|deviation"):
             call()
+
+
+@pytest.mark.parametrize("name", ["normal", "uniform", "gamma", "negative_binomial"])
+def test_a_nan_among_arrays_of_parameters_propagates(name):
+    samples = getattr(nd.random, name)(nd.array([1, np.nan, 1]), nd.array([1, 1, np.nan]))
+    assert np.isnan(samples.asnumpy()).tolist() == [False, True, True]

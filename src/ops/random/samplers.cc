@@ -213,12 +213,17 @@ struct Sample : Operator {
     const Array second = in.size() > 1 ? in[1].converted(DType::float64) : first;
     const double *a = first.data<double>(), *b = second.data<double>();
     const int64_t rows = first.size(), each = out[0].size() / rows;
-    for (int64_t row = 0; row < rows; ++row) distribution.check(a[row], b[row]);
+    // A network's NaN propagates, so that a training loop can skip the batch.
+    const auto has_nan = [&](int64_t row) { return std::isunordered(a[row], b[row]); };
+    for (int64_t row = 0; row < rows; ++row) {
+      if (!has_nan(row)) distribution.check(a[row], b[row]);
+    }
     visit_float(out[0].dtype(), [&](auto zero) {
       using T = decltype(zero);
       if (distribution.draw) {
         return draw_each<T>(out[0], [&](Generator& g, int64_t i) {
-          return distribution.draw(g, a[i / each], b[i / each]);
+          const int64_t row = i / each;
+          return has_nan(row) ? NAN : distribution.draw(g, a[row], b[row]);
         });
       }
       fill_random(out[0], distribution.variate);
