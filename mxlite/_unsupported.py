@@ -74,6 +74,8 @@ def refusal(name: str, feature: str) -> Callable[..., NoReturn]:
 
 
 def _member(owner: str, feature: str, name: str) -> Any:
+    if name == "_amp_initialized":  # how programs learn that mixed precision is off
+        return False
     # Tools probe for private names, and for pytest's hooks, to find out what an object is.
     if name.startswith(("_", "pytest")):
         raise AttributeError(f"{owner} has no attribute {name!r}")

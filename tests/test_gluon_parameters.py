@@ -231,3 +231,15 @@ def test_clip_global_norm():
     assert_allclose(arrays[1], [[0, 0.8]], rtol=1e-6)
     with pytest.warns(UserWarning, match="nan"):
         gluon.utils.clip_global_norm([nd.array([np.nan])], 1)
+
+
+def test_a_subclass_can_take_over_the_arrays_of_another_parameter():
+    class Doubled(gluon.Parameter):
+        def data(self, ctx=None):
+            return 2 * self._check_and_get(self._data, ctx)
+
+    plain, doubled = gluon.Parameter("w", shape=(1,), init="ones"), Doubled("w", shape=(1,))
+    plain.initialize()
+    for name in "_var", "_data", "_grad", "_ctx_list", "_ctx_map", "_trainer":
+        setattr(doubled, name, getattr(plain, name))
+    assert doubled.data(mx.cpu()).asscalar() == 2

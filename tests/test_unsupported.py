@@ -50,7 +50,7 @@ def test_modules_import_at_any_depth():
     from mxlite import npx
 
     assert float32 is np.float32 and npx.num_gpus() == 0 and npx.cpu() == mx.cpu()
-    assert not isinstance(mx.nd.ones(1), ndarray)
+    assert not isinstance(mx.nd.ones(1), ndarray) and amp._amp_initialized is False
     for use in amp.init, import_module("mxlite.contrib.onnx.onnx2mx.import_model").import_model:
         with pytest.raises(UnsupportedError):
             use()

@@ -42,6 +42,7 @@ class Parameter:
     """
 
     _stype = _grad_stype = "default"
+    _trainer = None  # subclasses that wrap another parameter copy this, and the arrays, from it
 
     def __init__(
         self,
@@ -68,7 +69,7 @@ class Parameter:
         self._data: list[NDArray] | None = None
         self._grad: list[NDArray] | None = None
         self._ctx_list: list[Context] = []
-        self._positions: dict[int, int] = {}  # in those lists, by device id
+        self._ctx_map: dict[int, int] = {}  # in those lists, by device id
         self._deferred_init: tuple[Any, ...] = ()
         self._var: tuple[Any, symbol.Symbol] | None = None
         self._dependents = _caching.Dependents()
@@ -190,7 +191,7 @@ class Parameter:
             raise MXValueError(f"{self.name} needs at least one context")
         arrays = [values.as_in_context(contexts[0]), *map(values.copyto, contexts[1:])]
         self._ctx_list = contexts
-        self._positions = {ctx.device_id: i for i, ctx in enumerate(contexts)}
+        self._ctx_map = {ctx.device_id: i for i, ctx in enumerate(contexts)}
         self._hold(arrays)
         self._deferred_init = ()
 
@@ -296,7 +297,7 @@ class Parameter:
             if len(arrays) == 1:
                 return arrays[0]
             ctx = current_context()
-        position = self._positions.get(ctx.device_id)
+        position = self._ctx_map.get(ctx.device_id)
         if position is None or ctx.device_typeid == _GPU:
             raise MXNetError(f"{self.name} is initialized in {self._ctx_list}, not in {ctx}")
         return arrays[position]

@@ -1,5 +1,6 @@
 """Programs on GluonCV. Each returns a list of arrays."""
 
+import random
 from functools import partial
 
 import mxnet as mx
@@ -27,6 +28,7 @@ def predict(name, size, options, folder):
 
 def training_batch(transform):
     """Two augmented copies of one picture, with their targets."""
+    random.seed(0)
     np.random.seed(0)
     picture = nd.array(generator("picture").integers(0, 256, (160, 160, 3)), dtype="uint8")
     samples = [transform(picture, BOXES.copy()) for _ in range(2)]
