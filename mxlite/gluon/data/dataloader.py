@@ -221,3 +221,6 @@ class DataLoader:
         """Has nothing to do: every epoch starts its own workers, and ends them."""
 
     clean = refresh
+
+
+DataLoaderV1 = DataLoader  # MXNet's older loader took the same first arguments
