@@ -10,7 +10,7 @@ MAKEFLAGS += --jobs=$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
 BIN := $(VENV)/bin
 RUN := PYTHONPATH=$(CURDIR) $(BIN)/python
 
-.PHONY: all library demo bench docs dist test test-c test-dist lint format clean
+.PHONY: all library demo bench docs dist test test-c test-dist test-downstream lint format clean
 .DELETE_ON_ERROR:
 all: library $(BUILD)/cython.stamp
 
@@ -96,6 +96,19 @@ test-c: $(LIBRARY)
 # Installs the wheel into a new environment, and uses it from outside this folder.
 test-dist: dist
 	$(BIN)/python -m pytest tests/installed/test_wheel.py
+
+# Runs GluonCV and GluonTS on mxlite and on MXNet, which is kept in a folder of its own.
+DOWNSTREAM := $(BUILD)/downstream
+test-downstream: all $(DOWNSTREAM)/ready
+	REAL_MXNET=$(abspath $(DOWNSTREAM))/real PYTHONPATH=$(CURDIR) \
+	  $(DOWNSTREAM)/bin/python -m pytest -W ignore -k "$(CASES)" tests/downstream/against_mxnet.py
+
+$(DOWNSTREAM)/ready: tests/downstream/requirements.txt mxnet-alias/mxnet.py mxnet-alias/pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-deps ./mxnet-alias
+	$(@D)/bin/pip install --quiet --no-deps --target $(@D)/real mxnet==1.9.1
+	@touch $@
 
 NATIVE_FILES = $(shell find examples include src tests -name '*.h' -o -name '*.cc' -o -name '*.c')
 

@@ -18,8 +18,9 @@ from numpy.typing import DTypeLike as _DType"""
 _SEVERAL_OUTPUTS = """
     BatchNorm GroupNorm LayerNorm LeakyReLU RNN SliceChannel _contrib_BatchNormWithReLU
     _contrib_MultiBoxTarget _contrib_MultiProposal _contrib_Proposal _contrib_SyncBatchNorm
-    _contrib_bipartite_matching _contrib_box_encode _histogram _linalg_gelqf _linalg_slogdet
-    _linalg_syevd _sample_multinomial _sample_unique_zipfian _split_v2 amp_multicast moments topk
+    _contrib_bipartite_matching _contrib_box_encode _contrib_hawkesll _histogram _linalg_gelqf
+    _linalg_slogdet _linalg_syevd _sample_multinomial _sample_unique_zipfian _split_v2 amp_multicast
+    moments topk
 """.split()  # noqa: SIM905
 
 _TYPES = {

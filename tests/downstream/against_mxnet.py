@@ -13,8 +13,6 @@ from packaging.specifiers import SpecifierSet
 
 import mxlite
 
-pytestmark = pytest.mark.filterwarnings("ignore")  # the packages' own
-
 
 def test_the_alias_is_mxlite_and_meets_requirements():
     assert mxnet.nd is mxlite.nd
