@@ -122,6 +122,48 @@ def test_a_call_never_sees_half_of_a_write():
     assert not np.any(together(*[repeat(100, task) for task in (*tasks, *writers)]))
 
 
+def test_backward_uses_what_forward_saw_while_another_thread_writes():
+    x, weight = nd.ones(LARGE), nd.ones(LARGE)
+
+    def error():
+        own = x.detach()
+        own.attach_grad()
+        with autograd.record():
+            y = own * weight
+        y.backward()
+        return nd.abs(own.grad - y).max().asscalar()
+
+    errors, _ = together(repeat(100, error), repeat(400, lambda: weight.__iadd__(1)))
+    assert not any(errors)
+
+
+def test_training_passes_all_move_the_running_statistics():
+    def running_mean(run):
+        net = nn.BatchNorm(momentum=0.99, in_channels=20_000)
+        net.initialize()
+        net.hybridize()
+
+        def forward():
+            with autograd.train_mode():
+                net(nd.ones((4, 20_000)))
+
+        run(*[repeat(20, forward)] * 4)
+        return net.running_mean.data().asnumpy()
+
+    assert_array_equal(running_mean(together), running_mean(lambda *tasks: [t() for t in tasks]))
+
+
+def test_a_file_never_holds_half_of_a_write(tmp_path):
+    x = nd.zeros(LARGE)
+
+    def spread():
+        nd.save(tmp_path / "x", x)
+        return np.ptp(nd.load(tmp_path / "x")[0].asnumpy())
+
+    spreads, _ = together(repeat(20, spread), repeat(1000, lambda: x.__iadd__(1)))
+    assert not any(spreads)
+
+
 def test_a_custom_operator_may_wait_for_a_thread_that_writes_its_input():
     x = nd.zeros(LARGE)
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "api/boundary.h"
-#include "core/mode.h"
+#include "core/turn.h"
 #include "platform/parallel.h"
 
 using namespace mxl;
@@ -161,6 +161,7 @@ mxl_status mxl_arrays_write(const mxl_array* const* arrays, int count, int descr
     std::vector<Array> views;  // which no other thread can resize
     views.reserve(given(arrays, count).size());
     for (const Array& x : given_arrays(arrays, count)) views.push_back(x.detached());
+    const Turn turn(views, kOnlyReads);
     Unlocked unlocked(true);
     std::string buffer;
     for (const Array& x : views) {

@@ -28,7 +28,7 @@ class Callback {
   }
 
   void operator()(void* items, int count) const {
-    Turn::step_aside([&] {
+    Turn::step_aside([&] {  // the callback may wait for a thread that is behind this one
       ModeScope relocked(mode().unlocked, false);  // the callback takes the front end's lock back
       if (callback_.call(callback_.payload, items, count)) {
         fail(MXL_CALLBACK_ERROR, "a callback failed");

@@ -178,7 +178,32 @@ class Pass {
     return has_head && has_source;
   }
 
+  static int64_t count_elements(const TapeNode& node) {
+    int64_t elements = node.is_spent ? 0 : node.outputs[0].type.shape.elements();
+    for (const Saved& input : node.inputs) elements += input.type.shape.elements();
+    return elements;
+  }
+
+  // Any write that it waits for leaves the node a copy, so restore the values only afterwards.
+  static Turn turn_to_read(const TapeNode& node) {
+    Arrays kept;
+    for (const Saved& x : node.inputs) {
+      if (x.values) kept.push_back(x.restore());
+    }
+    for (const Saved& y : node.outputs) {
+      if (y.values) kept.push_back(y.restore());
+    }
+    return Turn(kept, kOnlyReads);
+  }
+
   void propagate(Visit& visit) {
+    const int64_t elements = count_elements(*visit.node);
+    if (!Turn::is_needed(elements)) return differentiate(visit, elements);
+    const Turn turn = turn_to_read(*visit.node);
+    differentiate(visit, elements);
+  }
+
+  void differentiate(Visit& visit, int64_t elements) {
     const TapeNode& node = *visit.node;
     if (!has_work(visit)) return;
 
@@ -188,10 +213,8 @@ class Pass {
     prepare(visit, b);
     b.device = node.inputs[0].device;
     SmallVector<std::pair<DType, int>, 4> destinations;  // the dtype, and the source's output
-    int64_t elements = b.out().size();
     for (const TapeNode::Input& input : node.inputs) {
       destinations.push_back({input.type.dtype, input.output});
-      elements += input.type.shape.elements();
     }
 
     const Observed observed(*node.op, b);

@@ -25,7 +25,7 @@ class Turn {
   Turn(const Turn&) = delete;
   ~Turn();
 
-  // Runs the front end's code outside the queue, as that may wait for a thread that is in it.
+  // Runs `body` outside the queue, so that it may take another turn or wait for other threads.
   static void step_aside(FunctionRef<void()> body);
 
  private:

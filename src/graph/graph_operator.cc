@@ -7,6 +7,7 @@
 #include "core/invoke.h"
 #include "core/mode.h"
 #include "core/tape.h"
+#include "core/turn.h"
 #include "graph/passes/passes.h"
 #include "graph/plan.h"
 #include "platform/lock.h"
@@ -59,7 +60,13 @@ class GraphOperator : public Operator {
 
   void compute(const Inputs& in, Arrays& out) const override {
     const bool may_write = !states_.empty() && (mode().training || writes_in_prediction_);
-    may_write ? run_or_undo(in, out) : plan_for(in)->run(in, out);
+    if (!may_write) return plan_for(in)->run(in, out);
+    // Dispatch takes all the inputs for read-only, which lets predictions run side by side.
+    Turn::step_aside([&] {
+      const Turn turn(in,
+                      [&](int i) { return std::binary_search(states_.begin(), states_.end(), i); });
+      run_or_undo(in, out);
+    });
   }
 
  private:
