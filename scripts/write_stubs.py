@@ -69,7 +69,7 @@ def submodules_of(module: ModuleType) -> set[str]:
 def declaration(name: str, value: Any) -> str:
     if is_operator(value):
         return operator_stub(name, value)
-    if isinstance(value, ModuleType):
+    if isinstance(value, ModuleType) and "__file__" in vars(value):  # a stand-in has no file
         package, _, last = value.__name__.rpartition(".")
         return f"from {package} import {last} as {name}" if package else f"import {last} as {name}"
     home = sys.modules.get(getattr(value, "__module__", ""))
