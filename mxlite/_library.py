@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import opcode
 import os
 import threading
 import warnings
@@ -143,6 +144,31 @@ def check(status: int) -> None:
         raise_error(status)
 
 
+def _defer_signals_at_entry(function: Any) -> None:
+    """Since 3.11, Python runs signal handlers as a function starts, before any `try` in it.
+
+    In a callback, ctypes would then drop a KeyboardInterrupt and return an arbitrary status.
+    """
+    code = bytearray(function.__code__.co_code)
+    if "RESUME" in opcode.opmap:
+        start = 2 * code[::2].index(opcode.opmap["RESUME"])
+        code[start + 1] = 2  # as after `yield from`, where it runs none
+        function.__code__ = function.__code__.replace(co_code=bytes(code))
+
+
+class HandleOwner:
+    """For the ctypes front end. Its destructor is `_free`, a C function bound to the handle.
+
+    A `__del__` in Python could be where a KeyboardInterrupt is raised, which would then be dropped.
+    """
+
+    __slots__ = ("_free",)
+    _free: Callable[[], None]
+
+
+HandleOwner.__del__ = vars(HandleOwner)["_free"]  # type: ignore[attr-defined]
+
+
 def callback(*argument_types: Any) -> Callable[[Callable[..., None]], Any]:
     """Make a C function that returns a status, and keeps its exception for `raise_error`."""
 
@@ -155,6 +181,7 @@ def callback(*argument_types: Any) -> Callable[[Callable[..., None]], Any]:
                 return CALLBACK_ERROR
             return 0
 
+        _defer_signals_at_entry(guarded)
         return ctypes.CFUNCTYPE(c_int, *argument_types)(guarded)
 
     return decorate

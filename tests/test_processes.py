@@ -1,4 +1,4 @@
-"""Forking, spawning, interrupting and exiting, each in a process of its own."""
+"""Forking, spawning, interrupting and exiting."""
 
 import signal
 import subprocess
@@ -115,3 +115,44 @@ def test_an_interrupt_stops_training_and_leaves_it_usable(train, options):
             assert child.communicate(timeout=60)[0] == "stopped\n"
         finally:
             child.kill()
+
+
+INTERRUPTS = """
+import random, signal
+import mxlite as mx
+
+class Doubling(mx.operator.CustomOp):
+    def forward(self, is_train, req, in_data, out_data, aux):
+        self.assign(out_data[0], req[0], in_data[0] * 2)
+
+@mx.operator.register("doubling")
+class DoublingProp(mx.operator.CustomOpProp):
+    def create_operator(self, ctx, shapes, dtypes):
+        return Doubling()
+
+def interrupt(*_):
+    sent.append(True)
+    raise KeyboardInterrupt
+
+x, data = mx.nd.ones((100, 100)), mx.sym.var("x")
+graph = mx.nd.CachedOp(mx.sym.Custom(mx.sym.dot(data, data), op_type="doubling"))
+step = lambda: {step}
+step()
+signal.signal(signal.SIGALRM, interrupt)
+random.seed(0)
+for _ in range(300):
+    sent = []
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-4, 5e-4))
+        while not sent:
+            step()
+    except KeyboardInterrupt:
+        continue
+    print("lost")
+"""
+
+
+@pytest.mark.parametrize("step", ["(x[0], mx.nd.CachedOp('relu', 1), data + 1)", "graph(x)"])
+def test_no_interrupt_is_lost(step):
+    """Python only prints an exception that leaves a destructor, or a callback from C."""
+    assert run_python("-c", INTERRUPTS.format(step=step)) == (0, "")

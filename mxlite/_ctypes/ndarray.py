@@ -11,12 +11,13 @@ import numpy as np
 
 from .. import _arguments
 from .._arguments import ARITHMETIC, DTYPES, c_text, refuse
-from .._library import ArrayInfo, c_attrs, check, lib, new_handle, raise_error
+from .._library import ArrayInfo, HandleOwner, c_attrs, check, lib, new_handle, raise_error
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
 
 _array_class: Any = None
+_free_array = lib.mxl_array_free
 set_mode: Callable[[int, int], int] = lib.mxl_autograd_set_mode
 
 
@@ -29,7 +30,7 @@ def set_array_class(cls: type) -> None:
 def wrap(handle: int) -> NDArray:
     """An array that owns this handle."""
     array = object.__new__(_array_class)
-    array._handle = handle
+    array._handle, array._free = handle, MethodType(_free_array, handle)
     return array
 
 
@@ -71,7 +72,7 @@ def _call(record: int, inputs: Sequence[Any], attrs: Mapping[str, Any], out: Any
         lib.mxl_op_free(op)
 
 
-class CachedOpBase:
+class CachedOpBase(HandleOwner):
     """Owns an mxl_op."""
 
     __slots__ = ("_num_outputs", "handle")
@@ -85,11 +86,9 @@ class CachedOpBase:
         if self.handle:
             lib.mxl_op_free(handle)
             refuse("a CachedOp", "initialised once", self)
+        self._free = MethodType(lib.mxl_op_free, handle)
         self.handle: int = handle
         self._num_outputs: int = lib.mxl_op_num_outputs(handle)
-
-    def __del__(self, free: Any = lib.mxl_op_free) -> None:
-        free(self.handle)
 
     def __call__(self, *args: Any, out: Any = None) -> Any:
         return _run(self.handle, self._num_outputs, args, out)
@@ -159,7 +158,7 @@ def _slots(name: str) -> tuple[Callable[[Any, Any], Any], ...]:
     return _slot(name), _slot(name, reflected=True), _slot(name, in_place=True)
 
 
-class NDArrayBase:
+class NDArrayBase(HandleOwner):
     """Owns an mxl_array. A subclass supplies `_get_advanced` and `_set_advanced`."""
 
     __slots__ = ("_handle",)
@@ -172,9 +171,6 @@ class NDArrayBase:
         array._handle = 0
         return array
 
-    def __del__(self, free: Any = lib.mxl_array_free) -> None:
-        free(self._handle)
-
     @property
     def handle(self) -> int:
         return self._handle
@@ -184,6 +180,8 @@ class NDArrayBase:
         if self._handle:
             refuse("an NDArray", "initialised once", self)
         self._handle, source._handle = source._handle, 0
+        self._free = source._free
+        del source._free
 
     def _info(self) -> ArrayInfo:
         info = ArrayInfo()

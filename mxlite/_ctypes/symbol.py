@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from ctypes import c_char_p
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from .._arguments import c_text, refuse
-from .._library import c_attrs, handles, lib, new_handle
+from .._library import HandleOwner, c_attrs, handles, lib, new_handle
 
 if TYPE_CHECKING:
     from ..symbol import Symbol
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _symbol_class: Any = None
 
 
-class SymbolBase:
+class SymbolBase(HandleOwner):
     """Owns an mxl_symbol."""
 
     __slots__ = ("_handle",)
@@ -23,11 +24,8 @@ class SymbolBase:
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         symbol = super().__new__(cls)
-        symbol._handle = 0
+        symbol._handle, symbol._free = 0, MethodType(lib.mxl_symbol_free, 0)
         return symbol
-
-    def __del__(self, free: Any = lib.mxl_symbol_free) -> None:
-        free(self._handle)
 
     @property
     def handle(self) -> int:
@@ -35,6 +33,7 @@ class SymbolBase:
 
     def _swap(self, other: SymbolBase) -> None:
         self._handle, other._handle = other._handle, self._handle
+        self._free, other._free = other._free, self._free
 
 
 def set_symbol_class(cls: type) -> None:
@@ -46,7 +45,7 @@ def set_symbol_class(cls: type) -> None:
 def wrap(handle: int) -> Symbol:
     """A symbol that owns this handle."""
     symbol = object.__new__(_symbol_class)
-    symbol._handle = handle
+    symbol._handle, symbol._free = handle, MethodType(lib.mxl_symbol_free, handle)
     return symbol
 
 
