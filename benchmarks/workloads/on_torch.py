@@ -5,25 +5,33 @@ import os
 
 import numpy as np
 import torch
+from cases import image_shape, parts_of
 from torch import nn
 from torch.nn import functional as F
+from torch_graphs import zoo_network
 
 
 def build(engine, name, s):
-    group, what = name.split(".")
+    group, what = parts_of(name)
     if group in ("call", "kernel"):
         return (_operator(what, s), np.asarray) if engine == "torch" else None
     net, x, rows, classes = _network(what, s)
+    if s.get("dtype") == "float64":
+        net, x = net.double(), x.double()
     if engine in ("onnxruntime", "openvino"):
-        return (_exported(engine, net.eval(), x), np.asarray) if group == "infer" else None
+        can_run = group != "train" and "dtype" not in s and s.get("interface") != "eager"
+        return (exported(engine, net.eval(), x), np.asarray) if can_run else None
     if x.dim() == 4:
         net, x = net.to(memory_format=torch.channels_last), x.to(memory_format=torch.channels_last)
     run = torch.compile(net, options={"freezing": True}) if engine == "torch-compile" else net
-    if group == "infer":
+    if group != "train":
         net.eval()
         return torch.no_grad()(lambda: run(x)), np.asarray
     label = torch.randint(classes, (rows,))
-    optimizer = torch.optim.SGD(net.parameters(), 1e-4, momentum=0.9, fused=True)
+    if s.get("optimizer") == "adam":
+        optimizer = torch.optim.Adam(net.parameters(), 1e-4, fused=True)
+    else:
+        optimizer = torch.optim.SGD(net.parameters(), 1e-4, momentum=0.9, fused=True)
 
     def train():
         optimizer.zero_grad()
@@ -115,13 +123,9 @@ class _Residual(nn.Module):
 
 
 class _WordModel(nn.Module):
-    def __init__(self, vocab, h):
+    def __init__(self, layer, vocab, h):
         super().__init__()
-        self.embed, self.rnn, self.out = (
-            nn.Embedding(vocab, h),
-            nn.LSTM(h, h, 2),
-            nn.Linear(h, vocab),
-        )
+        self.embed, self.rnn, self.out = nn.Embedding(vocab, h), layer(h, h, 2), nn.Linear(h, vocab)
 
     def forward(self, x):
         return self.out(self.rnn(self.embed(x))[0].flatten(0, 1))
@@ -130,9 +134,16 @@ class _WordModel(nn.Module):
 def _network(what, s):
     """Return the network, its input, the rows of its output and the classes of its labels."""
     batch, h = s["batch"], s.get("hidden")
-    if what == "lstm":
+    if what in ("lstm", "gru"):
         x = torch.randint(s["vocab"], (s["steps"], batch))
-        return _WordModel(s["vocab"], h), x, x.numel(), s["vocab"]
+        return _WordModel(getattr(nn, what.upper()), s["vocab"], h), x, x.numel(), s["vocab"]
+    if what == "transformer":
+        h = h // 4 * 4
+        layers = [
+            nn.TransformerEncoderLayer(h, 4, 4 * h, 0, "gelu", batch_first=True) for _ in "12"
+        ]
+        net = nn.Sequential(*layers, nn.Flatten(0, 1), nn.Linear(h, 10))
+        return net, torch.rand(batch, s["steps"], h), batch * s["steps"], 10
     if what == "mlp":
         layers = [nn.Linear(784, h), nn.ReLU(), nn.Linear(h, 64), nn.ReLU(), nn.Linear(64, 10)]
         return nn.Sequential(*layers), torch.rand(batch, 784), batch, 10
@@ -141,6 +152,9 @@ def _network(what, s):
         layers += [nn.Conv2d(20, 50, 5), nn.ReLU(), nn.MaxPool2d(2)]
         layers += [nn.Flatten(), nn.Linear(800, h), nn.ReLU(), nn.Linear(h, 10)]
         return nn.Sequential(*layers), torch.rand(batch, 1, 28, 28), batch, 10
+    x = torch.rand(image_shape(s))
+    if what not in ("mobilenet", "resnet18", "resnet50"):
+        return zoo_network(what, x.shape), x, batch, 10
     if what == "mobilenet":
         layers, c = _conv(3, 32, 3, 2), 32
         widths = [64, 128, 128, 256, 256] + [512] * 6 + [1024] * 2
@@ -156,11 +170,12 @@ def _network(what, s):
                 layers.append(_Residual(c, cout, 2 if stage and not i else 1, deep))
                 c = cout
     layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(c, 1000)]
-    return nn.Sequential(*layers), torch.rand(batch, 3, s["size"], s["size"]), batch, 10
+    return nn.Sequential(*layers), x, batch, 10
 
 
-def _exported(engine, net, x):
+def exported(engine, net, x):
     file, threads = io.BytesIO(), len(os.sched_getaffinity(0))
+    torch.backends.mha.set_fastpath_enabled(False)  # that path cannot be exported
     torch.onnx.export(net, x, file, input_names=["x"], dynamo=False)
     feed = {"x": x.numpy()}
     if engine == "onnxruntime":

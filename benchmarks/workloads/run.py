@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from cases import CASES
+from cases import CASES, WIDE_CASES, group_of
 
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("MXLITE_PEERS", Path.home() / ".cache/mxlite-peers"))
@@ -66,9 +66,13 @@ def speedup(name, times, samples):
     return min(peers) / times["mxlite"]
 
 
+def geometric_mean(ratios):
+    return statistics.geometric_mean(ratios) if all(ratios) else 0.0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help="groups or cases, such as call or infer.lenet")
+    parser.add_argument("cases", nargs="*", help="groups or cases, such as wide or infer.lenet")
     parser.add_argument("--engines", default=",".join(e for e in ENGINES if e != "torch-compile"))
     parser.add_argument("--seed", type=int, default=0, help="not 0: other, irregular sizes")
     parser.add_argument("--seconds", type=float, default=0.3, help="per case, engine and round")
@@ -79,8 +83,9 @@ def main():
     parser.add_argument(
         "--floor", type=float, default=0, help="fail if any case's speed-up is lower"
     )
+    parser.add_argument("--json", type=Path, help="also write the results here, for chart.py")
     args = parser.parse_args()
-    names = [n for n in CASES if not args.cases or {n, n.split(".")[0]} & set(args.cases)]
+    names = [n for n in CASES | WIDE_CASES if {n, group_of(n)} & set(args.cases or CASES)]
     engines = args.engines.split(",")
     if not (OLD.exists() and NEW.exists()):
         parser.error("the peers are not installed: run make bench")
@@ -95,17 +100,22 @@ def main():
                 times[name][engine] = min(row["seconds"], times[name].get(engine, math.inf))
                 samples[name][engine] = row["sample"]
     ratios = {name: speedup(name, times[name], samples[name]) for name in names}
-    print(f"{'microseconds':19}", *(f"{engine:>13}" for engine in engines), " speed-up")
+    print(f"{'microseconds':23}", *(f"{engine:>13}" for engine in engines), " speed-up")
     for name in names:
         cells = (
             f"{times[name][e] * 1e6:13.2f}" if e in times[name] else f"{'-':>13}" for e in engines
         )
         print(
-            f"{name:19}",
+            f"{name:23}",
             *cells,
             f"{ratios[name]:8.2f}x" if ratios[name] else "  no result or a wrong one",
         )
-    mean = statistics.geometric_mean(ratios.values()) if all(ratios.values()) else 0.0
+    for group in dict.fromkeys(map(group_of, names)):
+        own = [ratios[name] for name in names if group_of(name) == group]
+        print(f"{group}: mean {geometric_mean(own):.2f}x, worst {min(own):.2f}x")
+    if args.json:
+        args.json.write_text(json.dumps({n: times[n] | {"speed-up": ratios[n]} for n in names}))
+    mean = geometric_mean(ratios.values())
     worst = min(ratios, key=ratios.get)
     print(f"{mean:.2f}x the fastest peer (geometric mean); worst: {worst} {ratios[worst]:.2f}x")
     return int(mean < args.goal or ratios[worst] < args.floor)
