@@ -45,14 +45,14 @@ def main(peers):
         "mxnet": f"{peers}/mxnet/bin/python",
         "torch": f"{peers}/modern/bin/python",
     }
-    path = os.pathsep.join([WORKLOADS, os.environ.get("PYTHONPATH", "")])
+    env = os.environ | {"PYTHONWARNINGS": "ignore"}
+    env["PYTHONPATH"] = os.pathsep.join([WORKLOADS, env.get("PYTHONPATH", "")])
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has been compiled
 
     def measure(program, engine, **fields):
         module = "on_torch" if engine == "torch" else "on_mx"
         command = [pythons[engine], "-c", program.format(engine=engine, module=module, **fields)]
-        return float(
-            subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, cwd=folder)
-        )
+        return float(subprocess.check_output(command, env=env, cwd=folder))
 
     def report(title, program, engines, rounds, **fields):
         best = {e: min(measure(program, e, **fields) for _ in range(rounds)) for e in engines}

@@ -6,6 +6,7 @@ Both front ends use these. The Cython one skips them for values that are plain a
 from __future__ import annotations
 
 import operator
+import struct
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -21,6 +22,7 @@ DTYPES: tuple[type[np.generic], ...] = (
 _DTYPE_CODES = {np.dtype(scalar): code for code, scalar in enumerate(DTYPES)}
 
 AT, RANGE, NEW_AXIS, ELLIPSIS = range(4)
+_pack_index, INDEX_BYTES = struct.Struct("4q").pack, 32
 OPEN_END = -(2**63)
 _LARGEST = 2**63 - 1
 _MOST_ITEMS = 64  # more than any valid index or list of reshape codes has
@@ -87,6 +89,8 @@ def refuse(what: str, expected: str, value: Any) -> NoReturn:
 
 def _clamped(value: Any) -> int:
     """No array is large enough to tell the result from `value`."""
+    if type(value) is int and -_LARGEST <= value <= _LARGEST:
+        return value
     return max(-_LARGEST, min(_LARGEST, operator.index(value)))
 
 
@@ -116,21 +120,28 @@ def _bound(value: Any) -> int:
     return _clamped(value)
 
 
-def basic_index(key: Any) -> list[int] | None:
-    """The fields of one mxl_index after another, or None if the index is an advanced one."""
-    fields: list[int] = []
-    for item in key if isinstance(key, tuple) else (key,):
+def basic_index(key: Any) -> bytes | None:
+    """An array of mxl_index, or None if the index is an advanced one."""
+    if type(key) is slice and key.step is None:
+        with_ends = type(key.start) is type(key.stop) is int
+        if with_ends and 0 <= key.start <= key.stop <= _LARGEST:
+            return _pack_index(RANGE, key.start, key.stop, OPEN_END)
+    items = key if isinstance(key, tuple) else (key,)
+    packed = []
+    for item in items:
         if isinstance(item, slice):
-            fields += RANGE, _bound(item.start), _bound(item.stop), _bound(item.step)
+            packed.append(
+                _pack_index(RANGE, _bound(item.start), _bound(item.stop), _bound(item.step))
+            )
         elif isinstance(item, (int, np.integer)) and not isinstance(item, bool):
-            fields += AT, _clamped(item), 0, 0
+            packed.append(_pack_index(AT, _clamped(item), 0, 0))
         elif item is None or item is Ellipsis:
-            fields += NEW_AXIS if item is None else ELLIPSIS, 0, 0, 0
+            packed.append(_pack_index(NEW_AXIS if item is None else ELLIPSIS, 0, 0, 0))
         else:
             return None
-    if len(fields) > 4 * _MOST_ITEMS:
-        raise MXIndexError(f"an index cannot have {len(key)} items")
-    return fields
+    if len(items) > _MOST_ITEMS:
+        raise MXIndexError(f"an index cannot have {len(items)} items")
+    return b"".join(packed)
 
 
 def assigned_values(value: Any, dtype: Any) -> np.ndarray:

@@ -14,7 +14,7 @@ from .base import MXAssertionError, MXValueError, UnsupportedError
 _RECORDING, _TRAINING, _READS_LIVE = range(3)
 _RETAIN_GRAPH, _CREATE_GRAPH, _TRAIN_MODE = 1, 2, 4
 _REQUESTS = {"null": 0, "write": 1, "add": 2}
-_get_mode, _set_mode = lib.mxl_autograd_get_mode, _frontend.ndarray.set_mode
+_get_mode, _set_mode = _frontend.ndarray.get_mode, _frontend.ndarray.set_mode
 
 
 def is_recording() -> bool:
@@ -36,45 +36,43 @@ def set_training(train_mode: bool) -> bool:
 
 
 class _Modes:
-    """Sets some modes inside a `with` block."""
+    """Sets the training mode, and unless that is None the recording mode, in a `with` block."""
 
-    __slots__ = ("_outer", "_values")
+    __slots__ = ("_outer", "_recording", "_training")
 
-    def __init__(self, values: dict[int, bool]) -> None:
-        self._values = values
-        self._outer: list[list[tuple[int, int]]] = []
+    def __init__(self, recording: bool | None, training: bool) -> None:
+        self._recording, self._training = recording, bool(training)
+        self._outer: list[tuple[int | None, int]] = []
 
     def __enter__(self) -> None:
-        self._outer.append([(m, _set_mode(m, bool(value))) for m, value in self._values.items()])
+        recording = None if self._recording is None else _set_mode(_RECORDING, self._recording)
+        self._outer.append((recording, _set_mode(_TRAINING, self._training)))
 
     def __exit__(self, *exception: object) -> None:
-        for mode, value in self._outer.pop():
-            _set_mode(mode, value)
+        recording, training = self._outer.pop()
+        _set_mode(_TRAINING, training)
+        if recording is not None:
+            _set_mode(_RECORDING, recording)
 
 
 def record(train_mode: bool = True) -> _Modes:
     """A block whose computations can be differentiated."""
-    return _Modes({_RECORDING: True, _TRAINING: train_mode})
+    return _Modes(True, train_mode)
 
 
 def pause(train_mode: bool = False) -> _Modes:
     """A block that is not recorded."""
-    return _Modes({_RECORDING: False, _TRAINING: train_mode})
+    return _Modes(False, train_mode)
 
 
 def train_mode() -> _Modes:
     """A block in which operators such as Dropout behave as in training."""
-    return _Modes({_TRAINING: True})
+    return _Modes(None, True)
 
 
 def predict_mode() -> _Modes:
     """A block in which operators such as Dropout behave as in prediction."""
-    return _Modes({_TRAINING: False})
-
-
-def _executor_modes(recording: bool, training: bool) -> _Modes:
-    """An Executor's backward reads its bound arrays as they are by then, so nothing is copied."""
-    return _Modes({_RECORDING: recording, _TRAINING: training, _READS_LIVE: recording})
+    return _Modes(None, False)
 
 
 def _arrays(values: Any, what: str, allow_none: bool = False) -> Sequence[Any]:

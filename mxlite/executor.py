@@ -12,6 +12,7 @@ import numpy as np
 from . import autograd
 from ._arguments import refuse
 from ._monitoring import MonitoredGraph
+from .autograd import _READS_LIVE, _RECORDING, _TRAINING, _get_mode, _set_mode
 from .base import MXNetError, MXTypeError, MXValueError
 from .context import Context
 from .ndarray import CachedOp, NDArray, invoke, zeros
@@ -66,8 +67,8 @@ class Executor:
         self._custom_operators = KeptOperators()
         # Outputs whose shapes depend on values only exist after `forward`.
         found = symbol._infer_outputs(self._inputs)
-        are_known = all(x.has_shape and x.dtype for x in found)
-        self.outputs = [zeros(x.shape, ctx, x.dtype) for x in found if are_known]
+        self._has_fixed_outputs = all(x.has_shape and x.dtype for x in found)
+        self.outputs = [zeros(x.shape, ctx, x.dtype) for x in found if self._has_fixed_outputs]
 
     def _argument_views(self) -> list[NDArray]:
         """Views become the variables, so that the caller's arrays stay as they are.
@@ -108,11 +109,21 @@ class Executor:
             for node in self._symbol._graph()["nodes"]
         )
 
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether a prediction needs nothing but the graph, and can go straight into `outputs`."""
+        return self._has_fixed_outputs and self._prediction_repeats
+
     def _run(self, is_train: bool, records: bool) -> list[NDArray]:
         self._recorded = None  # frees the last pass's values first
         op = self._monitored.op if self._monitored else self._op
-        with self._custom_operators, autograd._executor_modes(records, is_train):
-            results = invoke(op, self._inputs)
+        # Backward reads the bound arrays as they are by then, so nothing is copied for it.
+        reads_live = _set_mode(_READS_LIVE, records)
+        try:
+            with self._custom_operators, autograd._Modes(records, is_train):
+                results = invoke(op, self._inputs)
+        finally:
+            _set_mode(_READS_LIVE, reads_live)
         results = results if isinstance(results, list) else [results]
         if self._monitored:
             results = self._monitored.report(results)
@@ -122,7 +133,7 @@ class Executor:
 
     def forward(self, is_train: bool = False, **kwargs: Any) -> list[NDArray]:
         """Copy the keywords into the arguments of those names, and compute `outputs`."""
-        if autograd.is_recording():
+        if _get_mode(_RECORDING):
             with autograd.pause():
                 return self.forward(is_train, **kwargs)
         if kwargs:
@@ -130,6 +141,11 @@ class Executor:
                 unknown = ", ".join(kwargs.keys() - self.arg_dict.keys())
                 raise MXTypeError(f"the graph has no argument {unknown}")
             _copy_all(_matched(kwargs, self.arg_dict))
+        if not (is_train or _get_mode(_TRAINING) or self._monitored) and self._is_plain:
+            self._recorded = None
+            invoke(self._op, self._inputs, self.outputs)
+            self._has_run = True
+            return self.outputs
         records = self._has_variables and (bool(is_train) or not self._prediction_repeats)
         results = self._run(bool(is_train), records)
         self._has_run = True

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _arguments
-from .._arguments import ARITHMETIC, DTYPES, c_text, refuse
+from .._arguments import ARITHMETIC, DTYPES, INDEX_BYTES, c_text, refuse
 from .._library import ArrayInfo, HandleOwner, c_attrs, check, lib, new_handle, raise_error
 
 if TYPE_CHECKING:
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 _array_class: Any = None
 _free_array = lib.mxl_array_free
+_Handle: Any = c_void_p * 1
+_SmallMemory: Any = c_int64 * 1024
+_get = lib.mxl_array_get
+get_mode: Callable[[int], int] = lib.mxl_autograd_get_mode
 set_mode: Callable[[int, int], int] = lib.mxl_autograd_set_mode
 
 
@@ -214,6 +218,9 @@ class NDArrayBase(HandleOwner):
     def asnumpy(self) -> np.ndarray:
         """A NumPy array with a copy of the elements."""
         info = self._info()
+        if 0 < info.size < 1024:  # then a second call would cost more than the copy
+            shape, dtype = info.shape[: info.rank], DTYPES[info.dtype]
+            return np.ndarray(shape, dtype, _SmallMemory.from_address(info.data)).copy()
         result = np.empty(info.shape[: info.rank], DTYPES[info.dtype])
         check(lib.mxl_array_read(self._handle, result.ctypes.data, result.nbytes))
         return result
@@ -225,20 +232,21 @@ class NDArrayBase(HandleOwner):
         return wrap(new_handle(lib.mxl_array_reshape, self._handle, given, len(codes), reverse))
 
     def __getitem__(self, key: Any) -> NDArray:
-        fields = _arguments.basic_index(key)
-        if fields is None:
+        index = _arguments.basic_index(key)
+        if index is None:
             return self._get_advanced(key)
-        index = (c_int64 * len(fields))(*fields)
-        return wrap(new_handle(lib.mxl_array_get, self._handle, index, len(fields) // 4))
+        result = _Handle()
+        if status := _get(self._handle, index, len(index) // INDEX_BYTES, result):
+            raise_error(status)
+        return wrap(result[0])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        fields = _arguments.basic_index(key)
-        if fields is None:
+        index = _arguments.basic_index(key)
+        if index is None:
             return self._set_advanced(key, value)
         if not isinstance(value, NDArrayBase):
             value = from_numpy(_arguments.assigned_values(value, self.dtype))
-        index = (c_int64 * len(fields))(*fields)
-        check(lib.mxl_array_set(self._handle, index, len(fields) // 4, value._handle))
+        check(lib.mxl_array_set(self._handle, index, len(index) // INDEX_BYTES, value._handle))
 
     def __neg__(self) -> NDArray:
         return _run(_NEGATIVE, 1, (self,), None)

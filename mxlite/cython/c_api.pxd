@@ -46,6 +46,7 @@ cdef extern from "mxlite/c_api.h":
     int mxl_op_invoke(const mxl_op*, const mxl_array**, int, mxl_array**, int)
     int mxl_op_invoke_into(const mxl_op*, const mxl_array**, int, mxl_array**, int)
 
+    int mxl_autograd_get_mode(int)
     int mxl_autograd_set_mode(int, int)
 
     int mxl_symbol_compose(const mxl_record*, const char*, const mxl_attr*, int,

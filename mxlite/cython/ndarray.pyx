@@ -6,6 +6,7 @@ cimport numpy as cnp
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.string cimport memcpy
 
 include "convert.pxi"
 
@@ -46,6 +47,10 @@ cdef inline object own(mxl_array* handle):
     array = allocate(<PyTypeObject*>array_class, 0)
     (<NDArrayBase>array).array = handle
     return array
+
+
+def get_mode(int mode):
+    return mxl_autograd_get_mode(mode)
 
 
 def set_mode(int mode, bint value):
@@ -318,11 +323,11 @@ cdef int read_index(key, mxl_index* index) except -1:
                 break
         else:
             return len(<tuple>key)
-    fields = _arguments.basic_index(key)
-    if fields is None:
+    cdef bytes packed = _arguments.basic_index(key)
+    if packed is None:
         return ADVANCED
-    copy_ints(fields, <int64_t*>index)
-    return len(fields) // 4
+    memcpy(index, <char*>packed, len(packed))
+    return len(packed) // sizeof(mxl_index)
 
 
 cdef int copy_ints(values, int64_t* result) except -1:

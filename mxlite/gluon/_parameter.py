@@ -198,7 +198,7 @@ class Parameter:
     def _hold(self, arrays: list[NDArray]) -> None:
         grads = None
         if self._grad_req != "null":
-            grads = [nd.zeros_like(x.detach()) for x in arrays]
+            grads = [nd._internal._dormant_zeros_like(x.detach()) for x in arrays]
             autograd.mark_variables(arrays, grads, self._grad_req)
         self._data, self._grad = arrays, grads
         self._dependents.forget_arrays()

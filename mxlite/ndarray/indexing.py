@@ -58,7 +58,7 @@ _GET_ROWS = _operator("_getitem", 1, (), (0,), 0)
 
 
 def _fields(basic: tuple[Any, ...]) -> tuple[int, ...]:
-    return tuple(basic_index(basic) or ())
+    return tuple(memoryview(basic_index(basic) or b"").cast("q"))
 
 
 def _plain(item: Any) -> Any:

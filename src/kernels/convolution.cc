@@ -121,7 +121,11 @@ class Direct {
         1.0 * shape_.batch * shape_.target_pixels() * shape_.groups * shape_.target_channels();
 
     // A region has enough pixels to repay reading the weights, and few enough to stay in cache.
-    const int64_t pixels = blocks > 1 ? 512 : 384, threads = threads_for(cost);
+    // Of small images it takes several, so that their corners fill the tile too.
+    const int64_t whole_images =
+        shape_.target_pixels() <= 256 ? kTileRows * shape_.target_pixels() : 0;
+    const int64_t pixels = std::max<int64_t>(blocks > 1 ? 512 : 384, whole_images),
+                  threads = threads_for(cost);
     int64_t image_parts = ceil_div(shape_.batch * shape_.target_pixels(), pixels);
     if (image_parts * tasks_per_region % threads != 0) image_parts = round_up(image_parts, threads);
     const int64_t most_row_parts = round_up(ceil_div(rows_.targets, 2 * kTileRows), threads);

@@ -45,17 +45,15 @@ void gather_panel(const ConvolutionShape& shape, const T* weights, Range sources
   }
 }
 
-// Starts fetching what gather_panel will read, in runs too short for the hardware to follow.
-template <class T>
-void prefetch_panel(const ConvolutionShape& shape, const T* weights, Range sources,
-                    int64_t column) {
-  const int64_t taps = shape.window.taps();
-  const Range targets{column, std::min(shape.target_channels(), column + kPanelWidth<T>)};
-  const Range filters = shape.transposed ? sources : targets;
-  const Range channels = shape.transposed ? targets : sources;
-  for (int64_t filter = filters.begin; filter < filters.end; ++filter) {
-    prefetch(weights + (filter * shape.channels + channels.begin) * taps, channels.size() * taps);
-  }
+// Of the weights that gather_panel reads for all sources.
+inline GradualFetch panel_fetch(const ConvolutionShape& shape, const float* weights, int64_t column,
+                                int64_t steps) {
+  const int64_t taps = shape.window.taps(), filter_size = shape.channels * taps;
+  const int64_t columns = std::min(kPanelWidth<float>, shape.target_channels() - column);
+  if (columns <= 0) return {};
+  if (shape.transposed)
+    return {weights + column * taps, shape.filters, columns * taps, filter_size, steps};
+  return {weights + column * filter_size, 1, columns * filter_size, 0, steps};
 }
 
 }  // namespace MXL_ISA

@@ -9,7 +9,7 @@ void gather(const T* source, const int64_t* offsets, int64_t count, int64_t leng
   constexpr int64_t kLine = 64 / sizeof(T);
   if (length == 1) {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) target[i] = source[offsets[i]];
-  } else if (length < kLine || length > 64 * kLine) {
+  } else if (length < kLine || length > 12 * kLine) {
     for (int64_t i = 0; i < count; ++i) {
       std::memcpy(target + i * length, source + offsets[i], length * sizeof(T));
     }

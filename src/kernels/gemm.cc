@@ -136,7 +136,9 @@ void gemm(const Gemm<T>& p) {
   const double b_cost = p.packed_b ? 4 : 16, a_cost = p.a.column_stride == 1 ? 4 : 16;
   const double by_rows = (ceil_div(strips, threads) * kTileRows + b_cost) * p.n;
   const double by_columns = (ceil_div(panels, threads) * kPanelWidth<T> + a_cost) * p.m;
-  const bool splits_rows = by_rows < by_columns;
+  // With a transposed, c is mostly a gradient of weights, and the threads that update and use those
+  // divide them by rows.
+  const bool splits_rows = by_rows < by_columns * (p.a.column_stride == 1 ? 1 : 1.3);
 
   // A few tasks for each thread even out their speeds, as long as each repays what it reads again.
   const int64_t units = splits_rows ? strips : panels;

@@ -1,6 +1,8 @@
 // The normalisations that divide by a sum of squares. The others are in standardize.cc.
 #include "kernels/normalize.h"
 
+#include <limits>
+
 #include "kernels/lines.h"
 #include "platform/memory.h"
 
@@ -13,45 +15,80 @@ auto inverse_length(const Line& line, T eps, const T* x) {
   return line.map([&](Lanes<T> v) { return 1 / sqrt(v + eps); }, squares);
 }
 
-// Calls body(offset, count, window_sum) for each vector; window_sum(term) adds up term(offset) for
-// the neighbouring channels.
-template <class T, class Body>
-void for_each_window(const LocalResponse<T>& p, Body body) {
+// Writes the sums of term(offset, count) over the neighbouring channels into `sums`, and calls
+// finish(offset, length) for each run of them while it is in cache.
+template <class T, class Term, class Finish>
+void sum_windows(const LocalResponse<T>& p, Term term, T* sums, Finish finish) {
+  constexpr int64_t kRun = 1024;
   const AroundAxis e = p.extents;
-  const auto planes = [=](int64_t begin, int64_t end) __attribute__((flatten)) {
+  const auto planes = [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+    const Term own_term = term;
+    T* const out = sums;
+    const int64_t inner = e.inner;
     for (int64_t plane = begin; plane < end; ++plane) {
-      const int64_t channel = plane % e.length, before = std::min(p.reach, channel),
-                    after = std::min(p.reach, e.length - 1 - channel);
-      const int64_t both = std::min(before, after), longer = std::max(before, after);
-      const int64_t onward = after > before ? e.inner : -e.inner;
-      for_each_vector<T>(e.inner, [&](int64_t i, auto count) {
-        const int64_t offset = plane * e.inner + i;
-        body(offset, count, [&](auto term) {
-          Lanes<T> total = term(offset);
-          // Two terms at a time halve the chain of sums that the slow roots must wait for.
-          for (int64_t step = 1; step <= both; ++step)
-            total += term(offset - step * e.inner) + term(offset + step * e.inner);
-          for (int64_t step = both + 1; step <= longer; ++step)
-            total += term(offset + step * onward);
-          return total;
+      const int64_t channel = plane % e.length, before = std::min(p.reach, channel) * inner,
+                    after = std::min(p.reach, e.length - 1 - channel) * inner;
+      for (int64_t at = plane * inner; at < (plane + 1) * inner; at += kRun) {
+        const int64_t length = std::min(kRun, (plane + 1) * inner - at);
+        constexpr int kAtOnce = 4;
+        const int64_t whole = length / (kAtOnce * kLanes<T>)*(kAtOnce * kLanes<T>);
+        for (int64_t i = at; i < at + whole; i += kAtOnce * kLanes<T>) {
+          Lanes<T> totals[kAtOnce] = {};
+          for (int64_t j = i - before; j <= i + after; j += inner) {
+            MXL_UNROLL for (int v = 0; v < kAtOnce; ++v) totals[v] +=
+                own_term(j + v * kLanes<T>, std::true_type{});
+          }
+          MXL_UNROLL for (int v = 0; v < kAtOnce; ++v) store(out + i + v * kLanes<T>, totals[v]);
+        }
+        for_each_vector<T>(length - whole, [&](int64_t i, auto count) {
+          i += at + whole;
+          Lanes<T> total = 0;
+          for (int64_t j = i - before; j <= i + after; j += inner) total += own_term(j, count);
+          store(out + i, total, count);
         });
-      });
+        finish(at, length);
+      }
     }
   };
   parallel_for(e.outer * e.length, 8.0 * e.inner, planes);
 }
 
-template <class T, class Count, class WindowSum>
-Lanes<T> local_energy(const LocalResponse<T>& p, const T* x, Count count, WindowSum window_sum) {
-  const auto square = [&](int64_t i) { return load(x + i, count) * load(x + i, count); };
-  return window_sum(square) * p.weight + p.offset;
+// x^(-3/4) for a positive normal x, within 3e-7, in half the time that two roots and a division
+// take.
+Lanes<float> power_three_quarters(Lanes<float> x) {
+  using V = Lanes<float>;
+  x = at_most(x, std::numeric_limits<float>::max());
+  const V guess = V::from_bits(0x4f58cae5 - (x.bits() >> 2));  // of x^(-1/4), from its exponent
+  const V square = guess * guess, error = x * square * square - 1, second = error * error;
+  // The binomial series of (1 + error)^(-3/4); the error is below 0.14.
+  const auto pair = [&](double a, double b) { return error * b + a; };
+  const V low = pair(1, -3. / 4) + second * pair(21. / 32, -77. / 128);
+  const V high =
+      pair(1155. / 2048, -4389. / 8192) + second * pair(33649. / 65536, -129789. / 262144);
+  return square * guess * (low + second * second * high);
 }
 
-template <class T>
-Lanes<T> damping(Lanes<T> energy, T power) {
-  if (power != T(0.75)) return exp(log(energy) * -power);
-  const Lanes<T> root = sqrt(energy);  // the power that nearly every network uses
-  return 1 / (root * sqrt(root));
+// Calls body(offset, count, energy, damping) for each vector. `sums` is working space.
+template <class T, class Body>
+void for_each_damping(const LocalResponse<T>& p, const T* x, T* sums, Body body) {
+  const auto square = [x](int64_t i, auto count) {
+    return load(x + i, count) * load(x + i, count);
+  };
+  sum_windows(p, square, sums, [&](int64_t first, int64_t length) {
+    const auto run = [=, weight = p.weight, offset = p.offset](auto damping) {
+      for_each_vector<T>(length, [&](int64_t i, auto count) {
+        const Lanes<T> energy = load(sums + first + i, count) * weight + offset;
+        body(first + i, count, energy, damping(energy));
+      });
+    };
+    if constexpr (std::is_same_v<T, float>) {
+      // Nearly every network uses this power.
+      if (p.power == 0.75f && p.offset >= std::numeric_limits<T>::min() && p.weight >= 0) {
+        return run([](Lanes<T> energy) { return power_three_quarters(energy); });
+      }
+    }
+    run([power = p.power](Lanes<T> energy) { return exp(log(energy) * -power); });
+  });
 }
 
 }  // namespace
@@ -79,27 +116,30 @@ MXL_BUILD_FLOAT_KERNELS(unit_length_gradient);
 
 template <Isa, class T>
 void local_response(const LocalResponse<T>& p, const T* x, T* y) {
-  for_each_window(p, [=](int64_t i, auto count, auto window_sum) {
-    const Lanes<T> factor = damping(local_energy(p, x, count, window_sum), p.power);
-    store(y + i, load(x + i, count) * factor, count);
+  for_each_damping(p, x, y, [=](int64_t i, auto count, Lanes<T>, Lanes<T> damping) {
+    store(y + i, load(x + i, count) * damping, count);
   });
 }
 MXL_BUILD_FLOAT_KERNELS(local_response);
 
 template <Isa, class T>
 void local_response_gradient(const LocalResponse<T>& p, const T* x, const T* head, T* dx) {
-  const Scratch<T> scratch(p.extents.outer * p.extents.length * p.extents.inner);
-  T* through_energy = scratch.data();
-  for_each_window(p, [=](int64_t i, auto count, auto window_sum) {
-    const Lanes<T> energy = local_energy(p, x, count, window_sum);
-    const Lanes<T> direct = load(head + i, count) * damping(energy, p.power);
-    store(dx + i, direct, count);
-    store(through_energy + i, direct * load(x + i, count) / energy, count);
+  const int64_t size = p.extents.outer * p.extents.length * p.extents.inner;
+  const Scratch<T> scratch(2 * size);
+  T *direct = scratch.data(), *through_energy = direct + size;
+  for_each_damping(p, x, direct, [=](int64_t i, auto count, Lanes<T> energy, Lanes<T> damping) {
+    const Lanes<T> damped = load(head + i, count) * damping;
+    store(direct + i, damped, count);
+    store(through_energy + i, damped * load(x + i, count) / energy, count);
   });
   const T factor = -2 * p.power * p.weight;
-  for_each_window(p, [=](int64_t i, auto count, auto window_sum) {
-    const Lanes<T> total = window_sum([&](int64_t j) { return load(through_energy + j, count); });
-    store(dx + i, load(dx + i, count) + load(x + i, count) * total * factor, count);
+  const auto term = [=](int64_t i, auto count) { return load(through_energy + i, count); };
+  sum_windows(p, term, dx, [=](int64_t first, int64_t length) {
+    for_each_vector<T>(length, [=](int64_t j, auto count) {
+      const int64_t i = first + j;
+      store(dx + i, load(direct + i, count) + load(x + i, count) * load(dx + i, count) * factor,
+            count);
+    });
   });
 }
 MXL_BUILD_FLOAT_KERNELS(local_response_gradient);

@@ -78,11 +78,36 @@ inline int strip_rows(int64_t left) {
 template <class T>
 void multiply_strip(const Strip<T>& strip);
 
+// Fetches evenly spaced runs of memory a few lines at a time, so that arithmetic hides the wait.
+class GradualFetch {
+ public:
+  GradualFetch() = default;
+  GradualFetch(const float* first, int64_t runs, int64_t length, int64_t stride, int64_t steps)
+      : run_(first),
+        runs_(runs),
+        length_(length),
+        stride_(stride),
+        lines_per_step_(runs * (length / kLine + 1) / steps + 1) {}
+
+  void step() {
+    for (int64_t i = 0; i < lines_per_step_ && runs_ > 0; ++i) {
+      __builtin_prefetch(run_ + done_, 0, 2);
+      if ((done_ += kLine) > length_) done_ = 0, run_ += stride_, --runs_;
+    }
+  }
+
+ private:
+  static constexpr int64_t kLine = 64 / sizeof(float);
+  const float* run_ = nullptr;
+  int64_t runs_ = 0, length_ = 0, stride_ = 0, lines_per_step_ = 0, done_ = 0;
+};
+
 // Strip after strip, for evenly spaced rows of a and of c.
 template <class T>
 MXL_INLINE void multiply_rows(Strip<T>& strip, const T* a, int64_t a_stride, int64_t rows,
-                              int64_t c_stride) {
+                              int64_t c_stride, GradualFetch& fetch) {
   for (int64_t row = 0; row < rows; row += strip.rows) {
+    fetch.step();
     strip.rows = strip_rows(rows - row);
     MXL_UNROLL for (int r = 0; r < kTileRows; ++r) {
       strip.a[r] = a + (row + r) * a_stride;

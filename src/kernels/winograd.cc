@@ -28,8 +28,6 @@ void transform_panel(const ConvolutionShape& shape, const WinogradForm& form, co
   for (int64_t first = 0; first < channels; first += kChannelsAtOnce) {
     const Range sources{first, std::min(channels, first + kChannelsAtOnce)};
     const int64_t count = sources.size() * width;
-    prefetch_panel(shape, weights, {sources.end, std::min(channels, sources.end + kChannelsAtOnce)},
-                   column);
     gather_panel(shape, weights, sources, column, gathered);
     for (int i = 0; i < shape.window.taps(); ++i) taps[i] = gathered + i * count;
     form.from_taps(taps, 0, count, panel + first * width, channels * width + kSkew);
@@ -104,7 +102,13 @@ class Convolver {
     const int64_t depth = ceil_div(strip.b_depth, ceil_div(strip.b_depth, kLongestSum));
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t column = panel * kWidth;
-      if (!weights_.packed) transform_panel(shape_, tiles_.form, weights_.plain, column, &made[0]);
+      GradualFetch next;
+      if (!weights_.packed) {
+        transform_panel(shape_, tiles_.form, weights_.plain, column, made.data());
+        const int64_t strips =
+            points_ * ceil_div(strip.b_depth, depth) * ceil_div(count, kTileRows);
+        next = panel_fetch(shape_, weights_.plain, column + kWidth, strips);
+      }
       strip.columns = panel_width<float>(tiles_.filters - column);
       strip.b = weights_.packed ? weights_.packed + panel * size : made.data();
       const int64_t point_size = tiles_.channels * strip.columns + kSkew;
@@ -115,7 +119,7 @@ class Convolver {
           strip.b_first_row = first;
           strip.depth = std::min(depth, strip.b_depth - first);
           strip.accumulate = first > 0;
-          multiply_rows(strip, inputs + point * plane + first, row_size_, count, kWidth);
+          multiply_rows(strip, inputs + point * plane + first, row_size_, count, kWidth, next);
         }
       }
       V poison = 0;

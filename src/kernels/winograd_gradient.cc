@@ -32,12 +32,15 @@ class TileSum {
       const int64_t columns = std::min(kColumns, filters_.size() - column);
       for (int64_t first = 0; first < tiles_.channels; first += kGroup) {
         const int64_t rows = std::min(kGroup, tiles_.channels - first);
-        multiply(first, rows, column, columns);
+        float* const target = weights + (column * tiles_.channels + first) * taps_;
+        multiply(first, rows, column, columns,
+                 {target, columns, rows * taps_, tiles_.channels * taps_,
+                  points_ * ceil_div(rows, kTileRows)});
         for (int64_t row = 0; row < rows; ++row) {
           poison += tiles_.form.to_taps(&products_[row * kColumns], kPlane, columns,
                                         &sums_[row * taps_ * kColumns], kColumns);
         }
-        write(rows * taps_, columns, adds, weights + (column * tiles_.channels + first) * taps_);
+        write(rows * taps_, columns, adds, target);
       }
     }
     return sum_lanes(poison) == 0;
@@ -65,7 +68,8 @@ class TileSum {
     }
   }
 
-  void multiply(int64_t first, int64_t rows, int64_t column, int64_t columns) const {
+  void multiply(int64_t first, int64_t rows, int64_t column, int64_t columns,
+                GradualFetch target) const {
     Strip<float> strip;
     strip.a_step = kGroup;
     strip.depth = count_;
@@ -75,8 +79,8 @@ class TileSum {
     for (int point = 0; point < points_; ++point) {
       strip.b_first_row = point * depth_;
       strip.c = &products_[point * kPlane];
-      multiply_rows(strip, &inputs_[(first * points_ + point * kGroup) * depth_], 1, rows,
-                    kColumns);
+      multiply_rows(strip, &inputs_[(first * points_ + point * kGroup) * depth_], 1, rows, kColumns,
+                    target);
     }
   }
 

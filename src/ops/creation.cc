@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include "platform/pages.h"
+
 namespace mxl {
 namespace {
 
@@ -37,6 +39,20 @@ struct FullLike : Operator {
 
   void infer_dtypes(DTypes& d) const override { dtype ? d.output(*dtype) : d.all_same(); }
   void run(const Inputs&, const Arrays& out) const override { out[0].fill(value); }
+};
+
+// A parameter's gradient starts as this: one that only serves prediction is never written.
+struct DormantZeros : FullLike {
+  DormantZeros() : FullLike(0) {}
+
+  void configure(Setup& s) override {
+    FullLike::configure(s);
+    s.traits.in_place = false;  // so the result is the whole of a new storage
+  }
+
+  void run(const Inputs& in, const Arrays& out) const override {
+    if (!zero_by_release(out[0].mutable_data(), out[0].bytes())) FullLike::run(in, out);
+  }
 };
 
 // out[i] = value(i), computed as T and converted in small pieces.
@@ -231,6 +247,8 @@ const bool registered[] = {
     define<Full>("_ones", "An array of ones.", false, 1),
     define<Full>("_full", "An array with one value throughout.", true, 0),
     define<FullLike>("zeros_like", "Zeros in the shape of the input.", 0),
+    define<DormantZeros>("_dormant_zeros_like",
+                         "Zeros that take no memory until they are written."),
     define<FullLike>("ones_like", "Ones in the shape of the input.", 1),
 };
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "platform/lock.h"
+#include "platform/pages.h"
 #include "platform/sanitizer.h"
 
 namespace mxl {
@@ -104,6 +105,10 @@ void Block::release() {
          (idle_bytes > 0 && now - idle_blocks.front().since > kLongestIdle)) {
     unmap_oldest();
   }
+}
+
+bool zero_by_release(std::byte* data, size_t bytes) {
+  return !kIsSanitized && bytes >= kMappedFrom && madvise(data, bytes, MADV_DONTNEED) == 0;
 }
 
 void trim_memory() {

@@ -17,6 +17,7 @@ source("_full", lambda shape, value, dtype: np.full(shape, value), value=7)
 for name in "zeros_like", "ones_like":
     cases = Case((2, 3)), Case((2,), dtype="float64")
     row(name, getattr(np, name), *cases, large=Case(BIG), dtypes=NUMBERS)
+row("_dormant_zeros_like", np.zeros_like, Case((2, 3)), dtypes=NUMBERS)
 
 row(
     "Cast",

@@ -80,11 +80,12 @@ struct BatchNorm : Operator, ChannelsLast, Fusable {
     require(count > 0, "an empty batch has no statistics");
     const Scratch<double> sums(channels), squares(channels);
     std::fill_n(mean, channels, 0);
-    // The second pass is centred on the first one's mean, so that nothing cancels.
-    for (int pass = 0; pass < 2; ++pass) {
-      MXL_KERNEL(channel_sums, T)(sizes, in[kData].data<T>(), mean, {}, sums.data(),
-                                  squares.data());
-      for (int64_t c = 0; c < channels; ++c) mean[c] += sums[c] / count;
+    // The sums are centred on the mean of the first sixteenth of the data. That is within four
+    // standard deviations of the whole one, so little cancels.
+    for (const int64_t outer : {ceil_div(sizes.outer, 16), sizes.outer}) {
+      MXL_KERNEL(channel_sums, T)({outer, channels, sizes.inner}, in[kData].data<T>(), mean, {},
+                                  sums.data(), squares.data());
+      for (int64_t c = 0; c < channels; ++c) mean[c] += sums[c] / (outer * sizes.inner);
     }
     T *moving_mean = in[kMean].mutable_data<T>(),
       *moving_variance = in[kVariance].mutable_data<T>();
