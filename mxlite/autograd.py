@@ -188,7 +188,7 @@ class Function:
             return self.forward(*inputs)
         # The tape holds this object, so the arrays that it sees must not hold the tape.
         views = [x.detach() for x in _arrays(inputs, "the inputs of a Function")]
-        with _Modes({_RECORDING: False}):
+        with _Modes(False, is_training()):
             results = self.forward(*views)
         outputs = [y.detach() for y in _arrays(results, "the result of forward")]
         kept = [x for x in self.saved_tensors if isinstance(x, _frontend.ndarray.NDArrayBase)]

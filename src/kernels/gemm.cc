@@ -71,7 +71,10 @@ void serial_gemm(const Gemm<T>& p) {
   // With few rows, fetching b dominates. Whole packed panels lie in a row, and can be prefetched.
   const bool prefetches = p.packed_b && p.m > kTileRows && p.m <= 256 && p.k > 0;
   const int64_t panels = block_bytes / ((prefetches ? p.k : depth) * kPanelWidth<T> * sizeof(T));
-  const int64_t column_blocks = ceil_div(p.n, std::max<int64_t>(1, panels) * kPanelWidth<T>);
+  // One strip reads b only once, and a single row is fastest on many panels at a time.
+  const int64_t column_blocks = p.packed_b && p.m <= kTileRows
+                                    ? 1
+                                    : ceil_div(p.n, std::max<int64_t>(1, panels) * kPanelWidth<T>);
   const int64_t width = round_up(ceil_div(p.n, column_blocks), kPanelWidth<T>);
   const int64_t rows_at_once = transposes_a ? kRowsTransposedAtOnce : p.m;
   Scratch<T> b_block, a_block;

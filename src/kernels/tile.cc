@@ -165,6 +165,12 @@ void multiply_panels(const Strip<T>& strip) {
       tile<T, rows, wide>(strip, column);
     }
   }
+  if constexpr (wide / 2 > kTileVectors) {
+    if (column + wide / 2 * kLanes<T> <= strip.columns) {
+      tile<T, rows, wide / 2>(strip, column);
+      column += wide / 2 * kLanes<T>;
+    }
+  }
   for (; column + kPanelWidth<T> <= strip.columns; column += kPanelWidth<T>) {
     tile<T, rows, kTileVectors>(strip, column);
   }
