@@ -251,3 +251,21 @@ def test_record_iter_decodes_mixed_files_as_imdecode_does(tmp_path, channels, re
         assert_array_equal(found[:3], wanted.transpose(2, 0, 1))
     with pytest.raises(ValueError, match="not a valid image"):
         batches.next()
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_each_image_of_a_batch_gets_its_own_crop_and_mirror(tmp_path, channels):
+    file = encoded(PIXELS[0], "JPEG")
+    with recordio.MXRecordIO(tmp_path / "a.rec", "w") as writer:
+        for i in range(200):
+            writer.write(recordio.pack((0, i, 0, 0), file))
+    options = {"pad": 1, "fill_value": 7, "rand_crop": True, "rand_mirror": True}
+    batch = ImageRecordIter(
+        path_imgrec=tmp_path / "a.rec", data_shape=(channels, 13, 16), batch_size=200, **options
+    ).next()
+    whole = image.imdecode(file, flag=channels > 1).asnumpy().transpose(2, 0, 1)
+    whole = np.pad(whole, [(0, 0), (1, 1), (1, 1)], constant_values=7)
+    crops = [whole[:, y : y + 13, x : x + 16] for y in range(2) for x in range(3)]
+    wanted = {crop[..., ::step].tobytes() for crop in crops for step in (1, -1)}
+    assert {x.tobytes() for x in batch.data[0].asnumpy().astype(np.uint8)} == wanted
+    assert batch.label[0].asnumpy().tolist() == list(range(200))
