@@ -10,8 +10,8 @@ from itertools import count
 from typing import Any, TypeVar
 
 from .. import ndarray
-from .._files import Path, atomic_write
-from ..base import MXAssertionError, MXTypeError
+from .._files import Path, atomic_write, open_saved
+from ..base import MXAssertionError, MXTypeError, MXValueError
 from ..name import NameManager
 from . import _naming, _snapshot
 from ._parameter import _UNIFORM, Contexts, Parameter
@@ -214,8 +214,11 @@ class Block:
 
     def load(self, prefix: str) -> None:
         """Read what `save` wrote for a block of the same structure."""
-        with open(f"{prefix}-model.json", "rb") as file:
-            matches = list(_snapshot.match(self, json.load(file), count()))
+        with open_saved(f"{prefix}-model.json") as file:
+            try:
+                matches = list(_snapshot.match(self, json.load(file), count()))
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                raise MXValueError(f"{file.name} does not describe this block: {error}") from error
         params: dict[str, Parameter] = {}
         for block, path, _ in matches:
             own = set(block._reg_params.values())
