@@ -1,6 +1,7 @@
 """The C API refuses null pointers and wrong counts. c_api_test.c uses it from C."""
 
 import ctypes
+import os
 import re
 from ctypes import c_int, c_int64, c_void_p
 from pathlib import Path
@@ -19,6 +20,7 @@ DECLARED = {
     )
 }
 lib = ctypes.PyDLL(_library.lib._name)  # without the prototypes of the front end
+ZEROS = os.open("/dev/zero", os.O_RDWR)  # which pass for an array without a value
 
 
 def call(name, arguments):
@@ -56,6 +58,9 @@ def good_arguments(name):
         "runtime_isa": {"name": (c_void_p * 1)()},
         "array_set_shape": {"array": y},
         "array_set": {"value": y[:1]},
+        "arrays_encoded_bytes": {"bytes": (c_int64 * 1)()},
+        "arrays_write": {"descriptor": ZEROS},
+        "arrays_read": {"descriptor": ZEROS},
         "op_invoke_into": {"outputs": [y]},
         "symbol_compose": {"inputs": [graph]},
         "symbol_substitute": {"inputs": [graph]},

@@ -193,11 +193,7 @@ EXTREMES = {
     "13 axes": (nd.load, one_array(*[1] * 13), "13 axes"),
     "a terabyte array": (nd.load, one_array(2**19, 2**19), "cut short"),
     "an overflowing shape": (nd.load, one_array(2**32, 2**32), "shape"),
-    "too many arrays": (
-        nd.load,
-        struct.pack("<3Q", 0x112, 0, 2**22 + 1) + bytes(17 << 20),
-        "limit",
-    ),
+    "too many arrays": (nd.load, struct.pack("<3Q", 0x112, 0, 10**6) + bytes(5 * 10**6), "claims"),
     "a long name": (nd.load, one_array(1)[:-8] + struct.pack("<2Q", 1, 2**40), "cut short"),
     "nested lists": (sym.load, b"[" * 10**6, "valid graph"),
     "nested control flow": (sym.load, nested_branches(11), "nested"),
@@ -226,6 +222,13 @@ def test_extreme_files_are_refused_within_little_memory(tmp_path, name):
         resource.setrlimit(resource.RLIMIT_AS, limits)
     assert message in str(caught.value).replace(str(tmp_path), "")
     assert "extreme.bin" in str(caught.value) and not isinstance(caught.value, MemoryError)
+
+
+@pytest.mark.parametrize("text", ['{"dense0": {', "[]", '{"dense0": 1}'])
+def test_a_damaged_description_of_a_block_is_refused(tmp_path, text):
+    (tmp_path / "a-model.json").write_text(text)
+    with pytest.raises(mx.MXNetError, match=r"a-model\.json"):
+        gluon.nn.Dense(1).load(tmp_path / "a")
 
 
 def test_files_at_the_limits_load():

@@ -116,6 +116,16 @@ mxl_status mxl_array_get(const mxl_array* array, const mxl_index* index, int cou
 mxl_status mxl_array_set(mxl_array* array, const mxl_index* index, int count,
                          const mxl_array* value);
 
+/* These three know the arrays of MXNet's files, without the count before them or the names after
+ * them. If the system fails, the message is "errno NUMBER: TEXT". */
+mxl_status mxl_arrays_encoded_bytes(const mxl_array* const* arrays, int count, int64_t* bytes);
+/* Writes at the descriptor's position. */
+mxl_status mxl_arrays_write(const mxl_array* const* arrays, int count, int descriptor);
+/* Reads from `data` or, if that is null, from a file; `bytes` is the size of either. Starts at
+ * `offset`, and moves that past the arrays. */
+mxl_status mxl_arrays_read(const void* data, int descriptor, int64_t bytes, int64_t* offset,
+                           mxl_array** results, int count);
+
 /* Reads rows of `columns` numbers from text, skipping blank rows and those before `first_line`,
  * which counts from 1. A space as the separator stands for any run of blanks. `dtype` is float32,
  * float64 or int64, and `values` has room for bytes / 2 + 1 of them. */

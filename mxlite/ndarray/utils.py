@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _FILE_MAGIC = 0x112
 _START, _COUNT = struct.Struct("<QQQ"), struct.Struct("<Q")
-_MAX_ARRAYS = 1 << 22  # four zero bytes pass for an empty array, which takes far more memory
+_LEAST_ARRAY_BYTES = 12
+_SPARE_ARRAYS = 1 << 16  # the oldest format spells an array without a value in four bytes
 
 
 def _check(status: int) -> None:
@@ -47,8 +48,6 @@ def save(fname: Path, data: Any) -> None:
     for x in arrays:
         if not isinstance(x, _frontend.ndarray.NDArrayBase):
             refuse("what is saved", "an NDArray, or a list or dict of them", x)
-    if len(arrays) > _MAX_ARRAYS:
-        raise MXValueError(f"a file holds at most {_MAX_ARRAYS} arrays, not {len(arrays)}")
     listing = b"".join([_COUNT.pack(len(name)) + name for name in map(str.encode, names)])
     given, size = handles(arrays), c_int64()
     check(lib.mxl_arrays_encoded_bytes(given, len(given), byref(size)))
@@ -81,8 +80,6 @@ def _parse(source: bytes | BinaryIO, name: str) -> Any:
         magic, _, count = _START.unpack_from(start)
         if magic != _FILE_MAGIC:
             raise MXValueError("it does not begin like one")
-        if count > _MAX_ARRAYS:
-            raise MXValueError(f"it claims {count} arrays, but the limit is {_MAX_ARRAYS}")
         arrays, rest = _read_arrays(source, _START.size, count)
         names = _read_names(rest, count)
     except struct.error:
@@ -100,8 +97,8 @@ def _read_arrays(source: bytes | BinaryIO, start: int, count: int) -> tuple[list
         place: tuple[bytes | None, int, int] = source, -1, len(source)
     else:
         place = None, source.fileno(), source.seek(0, os.SEEK_END)
-    if 4 * count > place[2]:
-        raise MXValueError("it is cut short")
+    if count > min(place[2] // _LEAST_ARRAY_BYTES + _SPARE_ARRAYS, 2**31 - 1):
+        raise MXValueError(f"it is cut short, as it claims {count} arrays")
     offset = c_int64(start)
     results: Any = (c_void_p * count)()
     _check(lib.mxl_arrays_read(*place, byref(offset), results, count))

@@ -14,15 +14,6 @@
 
 using namespace mxl;
 
-#pragma GCC visibility push(default)
-extern "C" {
-mxl_status mxl_arrays_encoded_bytes(const mxl_array* const* arrays, int count, int64_t* bytes);
-mxl_status mxl_arrays_write(const mxl_array* const* arrays, int count, int descriptor);
-mxl_status mxl_arrays_read(const void* data, int descriptor, int64_t bytes, int64_t* offset,
-                           mxl_array** results, int count);
-}
-#pragma GCC visibility pop
-
 namespace {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
@@ -54,6 +45,21 @@ void write_all(int descriptor, std::string_view text) {
     if (count < 0 && errno != EINTR) fail_with_errno();
     text.remove_prefix(std::max<ssize_t>(count, 0));
   }
+}
+
+void write_arrays(int descriptor, const Inputs& arrays) {
+  std::string buffer;
+  for (const Array& x : arrays) {
+    const std::string_view elements(x.data<char>(), x.bytes());
+    const bool is_small = elements.size() < kBufferBytes;
+    append_header(buffer, x);
+    if (is_small) buffer += elements;
+    if (is_small && buffer.size() < 8 * kBufferBytes) continue;
+    write_all(descriptor, buffer);
+    buffer.clear();
+    if (!is_small) write_all(descriptor, elements);
+  }
+  write_all(descriptor, buffer);
 }
 
 void read_all(int descriptor, int64_t offset, char* target, int64_t bytes) {
@@ -158,23 +164,9 @@ mxl_status mxl_arrays_encoded_bytes(const mxl_array* const* arrays, int count, i
 
 mxl_status mxl_arrays_write(const mxl_array* const* arrays, int count, int descriptor) {
   return guarded([&] {
-    std::vector<Array> views;  // which no other thread can resize
-    views.reserve(given(arrays, count).size());
-    for (const Array& x : given_arrays(arrays, count)) views.push_back(x.detached());
-    const Turn turn(views, kOnlyReads);
-    Unlocked unlocked(true);
-    std::string buffer;
-    for (const Array& x : views) {
-      const std::string_view elements(x.data<char>(), x.bytes());
-      const bool is_small = elements.size() < kBufferBytes;
-      append_header(buffer, x);
-      if (is_small) buffer += elements;
-      if (is_small && buffer.size() < 8 * kBufferBytes) continue;
-      write_all(descriptor, buffer);
-      buffer.clear();
-      if (!is_small) write_all(descriptor, elements);
-    }
-    write_all(descriptor, buffer);
+    // Any write may have to wait, for a disk or for the reader of a pipe.
+    in_turn(kLongWork, given_arrays(arrays, count), kOnlyReads,
+            [&](const Inputs& held) { write_arrays(descriptor, held); });
   });
 }
 
