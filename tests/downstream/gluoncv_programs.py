@@ -36,10 +36,10 @@ def training_batch(transform):
 
 
 def step(net, batch_losses):
-    """The losses before and after one step, and how far it moved the parameters."""
+    """The losses before and after one step, and the norm of each gradient."""
     params = [p for p in net.collect_params().values() if p.grad_req != "null"]
     net.hybridize(static_alloc=True, static_shape=True)
-    trainer = gluon.Trainer(params, "sgd", {"learning_rate": 1e-6, "momentum": 0.9})
+    trainer = gluon.Trainer(params, "sgd", {"learning_rate": 1e-7, "momentum": 0.9})
     with autograd.record():
         before = batch_losses()
         autograd.backward(before)
@@ -50,8 +50,9 @@ def step(net, batch_losses):
     return [*before, gradient_norms, *after]
 
 
+# These avoid MobileNet, whose float32 gradients in MXNet are 1e-3 away from its own float64 ones.
 def train_ssd(folder):
-    net = seeded(model_zoo.get_model("ssd_300_mobilenet0.25_voc", **NO_BASE))
+    net = seeded(model_zoo.get_model("ssd_512_resnet18_v1_voc", **NO_BASE))
     with autograd.train_mode():
         anchors = net(nd.zeros((1, 3, 300, 300)))[2]
     _, classes, boxes = training_batch(presets.ssd.SSDDefaultTrainTransform(300, 300, anchors))
@@ -64,7 +65,7 @@ def train_ssd(folder):
 
 
 def train_yolo(folder):
-    net = seeded(model_zoo.get_model("yolo3_mobilenet0.25_voc", **NO_BASE))
+    net = seeded(model_zoo.get_model("yolo3_darknet53_voc", **NO_BASE))
     _, *targets, boxes = training_batch(presets.yolo.YOLO3DefaultTrainTransform(160, 160, net))
 
     def losses():
