@@ -101,6 +101,7 @@ def test_a_star_import_brings_the_array_class(module):
     names = {}
     exec(f"from mxlite.{module} import *", names)
     assert names["NDArray"] is mx.nd.NDArray
+    assert module != "ndarray" or {"Custom", "relu", "np"} & names.keys() == {"Custom", "relu"}
 
 
 def test_a_symbol_that_mxnet_pickled_opens():

@@ -38,7 +38,7 @@ for _module in arithmetic, arrangement, creation, dlpack:
 vars(utils).update({name: getattr(creation, name) for name in ("array", "empty", "zeros")})
 
 # `import *` leaves out the stand-ins, since `np` would replace a program's NumPy.
-vars().update(__all__=[name for name in vars() if name[0] != "_"])
+vars().update(__all__=["Custom", *[name for name in vars() if name[0] != "_"]])
 np = numpy = stand_in("mx.nd.np", NUMPY)
 npx = numpy_extension = stand_in("mx.nd.npx", NUMPY)
 

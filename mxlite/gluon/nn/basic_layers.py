@@ -10,6 +10,7 @@ from ... import ndarray, symbol
 from ...base import MXAssertionError, MXValueError, UnsupportedError
 from ..block import Block, HybridBlock
 from ._normalization import BatchNorm, BatchNormReLU, GroupNorm, InstanceNorm, LayerNorm
+from .activations import Activation as Activation
 from .activations import optional_activation
 
 __all__ = [

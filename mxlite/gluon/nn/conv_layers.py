@@ -10,6 +10,7 @@ from typing import Any
 
 from ...base import MXAssertionError, MXValueError
 from ..block import HybridBlock
+from .activations import Activation as Activation
 from .activations import optional_activation
 
 __all__ = [
