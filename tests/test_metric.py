@@ -84,6 +84,15 @@ def test_top_k_follows_a_stable_sort(dtype, top_k):
         assert measure.get()[1] == (best == labels[:, None]).any(axis=1).mean()
 
 
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+def test_errors_neither_wrap_nor_overflow(rows, dtype):
+    labels, preds = np.full(rows, 2), np.tile([0, 255], (rows, 1))
+    for measure, wanted in (metric.MAE(), 127.5), (metric.MSE(), (4 + 253**2) / 2):
+        measure.update(nd.array(labels, dtype=dtype), nd.array(preds, dtype=dtype))
+        assert measure.get()[1] == pytest.approx(wanted)
+
+
 def test_perplexity_leaves_out_the_ignored_label():
     measure = metric.Perplexity(ignore_label=-1)
     measure.update(nd.array([[1, -1]]), nd.array([[0.75, 0.25], [0, 1]]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from .. import ndarray as nd
 from ..base import MXIndexError, MXValueError
 from ..ndarray import NDArray
 from .base import EvalMetric, Names, alias, as_list, as_ndarray, as_numpy, pairs, register
+
+_FEW_VALUES = 2048  # which NumPy handles faster than a few calls through ctypes do
 
 
 def predicted_classes(label: Any, pred: Any, axis: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -23,14 +26,20 @@ def predicted_classes(label: Any, pred: Any, axis: int = 1) -> tuple[np.ndarray,
     return as_numpy(label).ravel().astype(np.int64), as_numpy(pred).ravel().astype(np.int64)
 
 
+@lru_cache(16)
+def _picker(axis: int, mode: str) -> Any:
+    return nd.CachedOp("pick", 2, axis=axis, keepdims=True, mode=mode)
+
+
 def _picked(label: Any, pred: Any, axis: int, mode: str) -> NDArray:
     """The prediction for each label's class, along an axis of length 1."""
-    label, shape = as_ndarray(label), list(pred.shape)
+    label = as_ndarray(label)
+    given, shape = label.shape, list(pred.shape)
     shape[axis] = 1
-    if label.size != math.prod(shape):
+    if math.prod(given) != math.prod(shape):
         raise MXValueError(f"{label.size} labels do not fit predictions of shape {pred.shape}")
-    index = label if len(shape) == 2 and label.ndim == 1 else label.reshape(shape)
-    return nd.pick(as_ndarray(pred), index, axis=axis, keepdims=True, mode=mode)
+    index = label if len(shape) == 2 and len(given) == 1 else label.reshape(shape)
+    return _picker(axis, mode)(as_ndarray(pred), index)
 
 
 def _extremes(values: np.ndarray) -> tuple[Any, Any]:
@@ -173,15 +182,23 @@ class NegativeLogLikelihood(CrossEntropy):
         super().__init__(eps, name, output_names, label_names)
 
 
-def _errors(label: Any, pred: Any) -> NDArray:
+def _errors(label: Any, pred: Any) -> Any:
     """A vector counts as a column."""
-    label, pred = as_ndarray(label), as_ndarray(pred)
+    is_large = isinstance(pred, NDArray) and pred.size > _FEW_VALUES
+    convert: Any = as_ndarray if is_large else as_numpy
+    label, pred = convert(label), convert(pred)
     if label.ndim != pred.ndim:
         label, pred = (x.reshape(-1, 1) if x.ndim == 1 else x for x in (label, pred))
     if not label.dtype == pred.dtype == np.float32:
         dtype = np.result_type(label.dtype, pred.dtype, np.float32)
         label, pred = label.astype(dtype, copy=False), pred.astype(dtype, copy=False)
     return label - pred
+
+
+def _mean(values: Any) -> float:
+    if isinstance(values, NDArray):
+        return values.mean().asnumpy().item()
+    return float(np.add.reduce(values, None)) / values.size if values.size else math.nan
 
 
 @register
@@ -194,7 +211,7 @@ class MAE(_Mean):
         super().__init__(name, output_names, label_names)
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
-        return _errors(label, pred).abs().mean().asnumpy().item(), 1
+        return _mean(abs(_errors(label, pred))), 1
 
 
 @register
@@ -207,7 +224,8 @@ class MSE(_Mean):
         super().__init__(name, output_names, label_names)
 
     def _measure(self, label: Any, pred: Any) -> tuple[Any, int]:
-        return _errors(label, pred).square().mean().asnumpy().item(), 1
+        errors = _errors(label, pred)
+        return _mean(errors * errors), 1
 
 
 @register
