@@ -75,12 +75,13 @@ bench: all
 docs: all
 	$(RUN) scripts/write_operator_reference.py > docs/operators.md
 
-# The sdist, and a wheel that is built from it and then given its own copy of the OpenMP runtime.
+# The sdist, a wheel that is built from it and given its own OpenMP runtime, and the mxnet alias.
 dist: $(VENV)/ready
 	rm -rf dist *.egg-info
 	MAKEFLAGS= MXNET_ENFORCE_CYTHON=1 $(BIN)/python -m build --outdir dist
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist dist/*.whl
 	rm dist/*-linux_*.whl
+	$(BIN)/python -m build --outdir dist mxnet-alias
 
 # ---- Checks ----
 

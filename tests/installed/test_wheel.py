@@ -60,6 +60,19 @@ def test_c_example(python, tmp_path):
     assert [run_c_example(tmp_path, python)] == blocks(ROOT / "docs/c-api.md", "text")
 
 
+def test_command(python, tmp_path):
+    assert str(python.parents[1]) in run([python.with_name("mxlite"), "info"], tmp_path)
+
+
+def test_only_the_alias_answers_to_mxnet(python, tmp_path):
+    absent = "import importlib.util, mxlite; assert not importlib.util.find_spec('mxnet')"
+    run([python, "-c", absent], tmp_path)
+    (alias,) = ROOT.glob("dist/mxnet-*.whl")
+    run([python, "-m", "pip", "install", "--no-deps", "--target", "alias", alias], tmp_path)
+    code = "from mxnet.gluon import nn; print(nn.__name__)"
+    assert run([python, "-c", code], tmp_path, PYTHONPATH="alias") == "mxlite.gluon.nn\n"
+
+
 def test_mypy_finds_the_marked_errors_and_no_others(python, tmp_path):
     program = Path(__file__).with_name("typed_program.py")
     options = ["--python-executable", python, "--strict", "--no-error-summary"]
