@@ -170,6 +170,7 @@ def test_a_bad_index_raises_and_changes_nothing(key):
 @pytest.mark.parametrize(
     "key", [1.0, "a", {0}, slice(0.5), slice(None, None, 0), [[0], []]], ids=str
 )
+@pytest.mark.filterwarnings("ignore:Creating an ndarray from ragged")  # NumPy 1.23
 def test_what_is_not_an_index_is_refused(key):
     with pytest.raises(mx.MXNetError):
         nd.ones((2, 3))[key]
