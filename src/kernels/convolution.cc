@@ -138,7 +138,7 @@ class Direct {
 
     const int64_t tasks = image_parts * row_parts * tasks_per_region;
     parallel_tasks(tasks, cost / tasks, [&](int64_t task) {
-      const Scratch<Segment> segments(shape_.window.taps());
+      const Scratch<Segment> segments(shape_.window.taps() * kShortestSegment);
       const int64_t index = task / tasks_per_region;
       const Region region{part(shape_.batch, image_parts, index / row_parts),
                           part(rows_.targets, row_parts, index % row_parts)};
@@ -199,6 +199,7 @@ class Direct {
           strip.depth = merges ? depth * column.taps : depth;
           const int64_t runs = merges ? std::min<int64_t>(column.taps, 1) : column.taps;
           strip.num_segments = list_segments(plane, row, column, runs, depth, segments);
+          if (!shape_.is_depthwise()) split_if_short(strip, segments);
           multiply_kind({region.images, rows}, plane, row, column, source, strip, multiply);
         }
       }

@@ -84,9 +84,11 @@ void sum_lines(const ConvolutionShape& shape, const T* input, const T* head, Ran
     strip.accumulate = line > lines.begin;
     for (int64_t tap = 0; tap < (spans ? 1 : taps); ++tap) {
       runs.list(w, tap, chunk, pixel_size);
-      strip.segments = runs.segments.data();
       strip.num_segments = runs.segments.size();
       strip.depth = runs.length;
+      if (strip.depth < kShortestSegment) runs.segments.resize(strip.num_segments * strip.depth);
+      strip.segments = runs.segments.data();
+      split_if_short(strip, runs.segments.data());
       strip.c = sums + tap * columns;
       for (int64_t row = 0; row < rows; row += strip.rows) {
         strip.rows = strip_rows(rows - row);

@@ -134,14 +134,16 @@ void gemm(const Gemm<T>& p) {
   const int threads = threads_for(cost);
   if (threads == 1) return serial_gemm(p);
 
-  // Threads that share rows each read all of b, and those that share columns all of a.
+  // Threads that share rows each read all of b, and those that share columns all of a, much of
+  // which another thread has just written.
   const int64_t strips = ceil_div(p.m, kTileRows), panels = ceil_div(p.n, kPanelWidth<T>);
-  const double b_cost = p.packed_b ? 4 : 16, a_cost = p.a.column_stride == 1 ? 4 : 16;
-  const double by_rows = (ceil_div(strips, threads) * kTileRows + b_cost) * p.n;
+  const double b_cost = p.packed_b ? 4 : 16, a_cost = 16;
+  const double by_rows = (ceil_div(p.m, threads) + b_cost) * p.n;
   const double by_columns = (ceil_div(panels, threads) * kPanelWidth<T> + a_cost) * p.m;
   // With a transposed, c is mostly a gradient of weights, and the threads that update and use those
   // divide them by rows.
-  const bool splits_rows = by_rows < by_columns * (p.a.column_stride == 1 ? 1 : 1.3);
+  const bool splits_rows =
+      strips >= threads && by_rows < by_columns * (p.a.column_stride == 1 ? 1 : 1.3);
 
   // A few tasks for each thread even out their speeds, as long as each repays what it reads again.
   const int64_t units = splits_rows ? strips : panels;
@@ -153,7 +155,7 @@ void gemm(const Gemm<T>& p) {
   const int64_t tasks = std::min(units, threads * std::max<int64_t>(1, rounds));
   parallel_tasks(tasks, cost / tasks, [&](int64_t task) {
     const int64_t begin = units * task / tasks, end = units * (task + 1) / tasks;
-    serial_gemm(splits_rows ? part_of(p, begin * kTileRows, end * kTileRows, 0, p.n)
+    serial_gemm(splits_rows ? part_of(p, p.m * task / tasks, p.m * (task + 1) / tasks, 0, p.n)
                             : part_of(p, 0, p.m, begin * kPanelWidth<T>, end * kPanelWidth<T>));
   });
 }

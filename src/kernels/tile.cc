@@ -52,6 +52,12 @@ MXL_INLINE void accumulate(Sums<T, rows, vectors>& sums, const Strip<T>& strip, 
       MXL_UNROLL for (int v = 0; v < vectors; ++v) add_product(sums.at[r][v], factor, row[v]);
     }
   };
+  if (strip.depth == 1) {
+    for (const Segment *s = strip.segments, *end = s + strip.num_segments; s != end; ++s) {
+      add_row(panel + s->b_row * width, s->a_offset);
+    }
+    return;
+  }
   // The loop's own instructions compete with the arithmetic, so the hottest tiles are unrolled.
   constexpr bool unrolls = std::is_same_v<T, float> && rows > 3 && vectors == kTileVectors;
   constexpr int kRowsPerPrefetch = kVectorBytes == 64 ? 1 : 2;

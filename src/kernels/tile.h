@@ -1,6 +1,8 @@
 // The register tile: the inner loop of every matrix product and convolution.
 #pragma once
 
+#include <utility>
+
 #include "kernels/gemm.h"
 #include "kernels/simd.h"
 
@@ -34,6 +36,9 @@ MXL_INLINE void prefetch(const T* data, int64_t count) {
 struct Segment {
   int64_t a_offset, b_row;
 };
+
+// Shorter runs are quicker as so many segments of one element.
+constexpr int64_t kShortestSegment = 12;
 
 // Up to kTileRows rows of a, times any number of panels of b. A row of a is read in segments of
 // `depth` elements, which lets a convolution walk its window without copying it.
@@ -69,6 +74,20 @@ struct Strip {
     prefetch_step = (kPanelWidth<T> * sizeof(T) + strips - 1) / strips;
   }
 };
+
+// `segments` are the strip's own, and have room for the result.
+template <class T>
+void split_if_short(Strip<T>& strip, Segment* segments) {
+  const int64_t depth = strip.depth;
+  if (depth < 2 || depth >= kShortestSegment) return;
+  for (int64_t run = strip.num_segments - 1; run >= 0; --run) {
+    const Segment first = segments[run];
+    for (int64_t i = 0; i < depth; ++i) {
+      segments[run * depth + i] = {first.a_offset + i * strip.a_step, first.b_row + i};
+    }
+  }
+  strip.num_segments *= std::exchange(strip.depth, 1);
+}
 
 // Two middling strips are faster than a full one and a very short one.
 inline int strip_rows(int64_t left) {

@@ -122,37 +122,37 @@ class Convolver {
           multiply_rows(strip, inputs + point * plane + first, row_size_, count, kWidth, next);
         }
       }
-      V poison = 0;
-      for (int64_t t = 0; t < count; ++t) {
-        poison += write_outputs(places[t], column, &products[t * kWidth], product_plane);
-      }
-      if (sum_lanes(poison) != 0) is_finite_ = false;
+      write_outputs(places.data(), count, column, products.data(), product_plane);
     }
   }
 
-  // The result is zero unless some output is not finite.
-  V write_outputs(Tiles::Place place, int64_t column, const float* products, int64_t plane) const {
+  __attribute__((noinline)) void write_outputs(const Tiles::Place* places, int64_t tiles,
+                                               int64_t column, const float* products,
+                                               int64_t plane) {
     const int tile = tiles_.form.tile;
-    const int64_t filters = tiles_.filters, count = std::min(kWidth, filters - column);
-    float results[kMostOutputs * kWidth];
-    const V poison = tiles_.form.to_outputs(products, plane, count, results, kWidth);
-
-    const int rows = std::min<int64_t>(tile, tiles_.rows.target - place.row);
-    const int columns = std::min<int64_t>(tile, tiles_.columns.target - place.column);
-    const int64_t width = tiles_.columns.target;
-    const int64_t first = (place.image * tiles_.rows.target + place.row) * width + place.column;
+    const int64_t filters = tiles_.filters, height = tiles_.rows.target,
+                  width = tiles_.columns.target;
     float* const target = target_;
-    for_each_vector<float>(count, [&](int64_t c, auto lanes) {
-      const Finisher<float> finish(epilogue_, column + c, lanes);
-      for (int i = 0; i < rows; ++i) {
-        int64_t offset = (first + i * width) * filters + column + c;
-        for (int j = 0; j < columns; ++j, offset += filters) {
-          store(target + offset, finish(load(results + (i * tile + j) * kWidth + c), offset, lanes),
-                lanes);
+    float results[kMostOutputs * kWidth];
+    V poison = 0;
+    for (const Tiles::Place* place = places; place < places + tiles; ++place, products += kWidth) {
+      const int64_t count = std::min(kWidth, filters - column);
+      poison += tiles_.form.to_outputs(products, plane, count, results, kWidth);
+      const int rows = std::min<int64_t>(tile, height - place->row);
+      const int columns = std::min<int64_t>(tile, width - place->column);
+      const int64_t first = (place->image * height + place->row) * width + place->column;
+      for_each_vector<float>(count, [&](int64_t c, auto lanes) {
+        const Finisher<float> finish(epilogue_, column + c, lanes);
+        for (int i = 0; i < rows; ++i) {
+          int64_t offset = (first + i * width) * filters + column + c;
+          const float* result = results + i * tile * kWidth + c;
+          for (int j = 0; j < columns; ++j, offset += filters, result += kWidth) {
+            store(target + offset, finish(load(result), offset, lanes), lanes);
+          }
         }
-      }
-    });
-    return poison;
+      });
+    }
+    if (sum_lanes(poison) != 0) is_finite_ = false;
   }
 
   const ConvolutionShape& shape_;
