@@ -154,6 +154,24 @@ Scratch<T> add_padding(ConvolutionShape& shape, const T* input) {
   return padded;
 }
 
+// One matrix product. Threads divide the pixels, unless the result is the larger part.
+template <class T>
+void pointwise_gradient(const ConvolutionShape& shape, const T* input, const T* head, T* weights) {
+  const int64_t m = shape.filters, n = shape.channels,
+                pixels = shape.batch * shape.window.in_pixels();
+  const bool divides_pixels = pixels * (m + n) > 4 * m * n;
+  sum_in_parts<T>(pixels, divides_pixels ? shape.multiplications() / 6 : 0, weights, m * n,
+                  [&](Range own, T* sums) {
+                    gemm<kIsa, T>({m,
+                                   n,
+                                   own.size(),
+                                   {head + own.begin * m, 1, m},
+                                   {input + own.begin * n, n, 1},
+                                   sums,
+                                   n});
+                  });
+}
+
 }  // namespace
 
 template <Isa, class T>
@@ -167,6 +185,9 @@ void filter_gradient(const ConvolutionShape& given, const T* input, const T* hea
         lines, shape.multiplications(), sums.data(), taps * shape.groups,
         [&](Range part, T* out) { sum_depthwise_lines(shape, input, head, part, out); });
     return transpose<kIsa>(sums.data(), shape.groups, weights, taps, taps, shape.groups);
+  }
+  if (shape.is_pointwise() && shape.groups == 1 && shape.channels >= kPanelWidth<T>) {
+    return pointwise_gradient(shape, input, head, weights);
   }
   Scratch<T> padded;
   if (shape.channels < 2 * kTileRows && is_padded(w) && w.width.pad < w.width.in) {

@@ -62,9 +62,19 @@ void for_each_footprint(const PoolingShape& shape, Range lines, Visit visit) {
   }
 }
 
+// For results that may be written twice: the last vector overlaps the one before it, which is
+// quicker than storing a part.
+template <class T, class Body>
+MXL_INLINE void cover_with_vectors(int64_t channels, Body body) {
+  if (channels < kLanes<T>) return body(0, static_cast<int>(channels));
+  for (int64_t c = 0; c < channels; c += kLanes<T>) {
+    body(std::min(c, channels - kLanes<T>), std::true_type{});
+  }
+}
+
 template <class T>
 void pool_max(const Footprint<T>& f, int64_t channels, const T* input, T* output) {
-  for_each_vector<T>(channels, [&](int64_t c, auto count) {
+  cover_with_vectors<T>(channels, [&](int64_t c, auto count) {
     const T* x = input + f.first + c;
     Lanes<T> best = f.count > 0 ? load(x, count) : Lanes<T>(std::numeric_limits<T>::lowest());
     auto has_nan = best != best;
@@ -80,7 +90,7 @@ void pool_max(const Footprint<T>& f, int64_t channels, const T* input, T* output
 template <class T>
 void pool_sum(const Footprint<T>& f, int64_t channels, const T* input, T* output) {
   constexpr int64_t kTermsAtOnce = 256;  // two levels of sums keep a large window accurate
-  for_each_vector<T>(channels, [&](int64_t c, auto count) {
+  cover_with_vectors<T>(channels, [&](int64_t c, auto count) {
     Lanes<T> total = 0;
     for (int64_t i = 0; i < f.count;) {
       Lanes<T> part = 0;
@@ -121,8 +131,13 @@ void pooling_gradient(const PoolingShape& shape, const T* input, const T* output
   const int64_t lines = shape.window.depth.out * shape.window.height.out, channels = shape.channels;
   const int64_t image_size = shape.window.in_pixels() * channels;
   const bool is_max = shape.kind == PoolingShape::max;
-  const auto spread = [=](const Footprint<T>& f) {
-    for_each_vector<T>(channels, [&](int64_t c, auto count) {
+  const auto partitions = [](const WindowAxis& a) {
+    return a.pad == 0 && (a.stride == a.kernel || a.out == 1) && a.out * a.kernel == a.in;
+  };
+  const Window& w = shape.window;
+  const bool adds = !(partitions(w.depth) && partitions(w.height) && partitions(w.width));
+  const auto spread = [=](const Footprint<T> f) {
+    const auto spread_vector = [&](int64_t c, auto count) __attribute__((always_inline)) {
       Lanes<T> rest = load(head + f.output + c, count);
       const Lanes<T> best = is_max ? load(output + f.output + c, count) : rest;
       for (int64_t i = 0; i < f.count; ++i) {
@@ -134,13 +149,15 @@ void pooling_gradient(const PoolingShape& shape, const T* input, const T* output
           share = select(wins, rest, 0);
           rest = select(wins, 0, rest);
         }
-        store(gradient + at, load(gradient + at, count) + share, count);
+        store(gradient + at, adds ? load(gradient + at, count) + share : share, count);
       }
-    });
+    };
+    adds ? for_each_vector<T>(channels, spread_vector)
+         : cover_with_vectors<T>(channels, spread_vector);
   };
   parallel_for(shape.batch, 2 * lines * cost_per_line(shape), [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
-      std::fill_n(gradient + image * image_size, image_size, 0);
+      if (adds) std::fill_n(gradient + image * image_size, image_size, 0);
       for_each_footprint<T>(shape, {image * lines, (image + 1) * lines}, spread);
     }
   });
