@@ -122,6 +122,33 @@ def test_random_graphs_match_eager_execution(mode):
             assert_allclose(got, want, rtol=1e-8, atol=1e-9, err_msg=f"seed {seed}")
 
 
+def elementwise_values(F, seed, inputs):
+    rng, values = np.random.default_rng(seed), list(inputs)
+    options = [
+        lambda a, b: a * b,
+        lambda a, b: F.broadcast_sub(a, b),
+        lambda a, b: 1 - F.tanh(a),
+        lambda a, b: F.clip(a + 3, 0, 3.5) / 6,
+        lambda a, b: F.Activation(a, act_type=str(rng.choice(["sigmoid", "softrelu"]))),
+        lambda a, b: F.LeakyReLU(a, act_type="elu"),
+        lambda a, b: F.broadcast_add(a, F.mean(b, axis=0, keepdims=True)),
+    ]
+    for _ in range(rng.integers(2, 30)):
+        a, b = values[-rng.integers(1, 3)], values[rng.integers(len(values))]
+        values.append(options[rng.integers(len(options))](a, b))
+    return [values[-1], values[rng.integers(len(values))]]
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (37, 1001)])
+def test_chains_of_elementwise_steps_give_the_same_bits(shape):
+    arrays = {name: nd.random.uniform(-1, 1, shape) for name in "xy"}
+    for seed in range(100):
+        symbol = mx.sym.Group(elementwise_values(mx.sym, seed, map(mx.sym.var, arrays)))
+        results = nd.CachedOp(symbol)(*[arrays[name] for name in symbol.list_inputs()])
+        for got, want in zip(results, elementwise_values(nd, seed, arrays.values()), strict=True):
+            assert_array_equal(got.asnumpy(), want.asnumpy(), err_msg=f"seed {seed}")
+
+
 def test_results_are_separate_from_inputs_constants_and_each_other():
     x = mx.sym.var("x")
     doubled = x * 2

@@ -18,6 +18,7 @@ Plan::Plan(Graph graph, PlanKey key) : graph_(std::move(graph)), key_(std::move(
   fold_constants(graph_);
   drop_unused(graph_);
   fuse_epilogues(graph_, key_.training, key_.recording);
+  if (!key_.recording) chain_elementwise(graph_);
   schedule();
 }
 

@@ -9,15 +9,15 @@ namespace {
 
 template <class F>
 struct Parametric : Operator {
+  static constexpr int position = formula::position<F>(formula::ParametricFormulas{});
   Scalar p[3] = {0, 0, 0};
 
   void configure(Setup& s) override {
     s.input("data");
-    s.traits.partial_shapes = s.traits.in_place = s.traits.elementwise = true;
+    s.traits.partial_shapes = s.traits.in_place = s.traits.elementwise = s.traits.flat = true;
   }
 
   void map(const Array& x, const Array* head, const Array& out) const {
-    constexpr int position = formula::position<F>(formula::ParametricFormulas{});
     visit_number(x.dtype(), [&](auto zero) {
       using T = decltype(zero);
       T numbers[3];
@@ -42,6 +42,12 @@ struct Parametric : Operator {
   }
 
   void run(const Inputs& in, const Arrays& out) const override { map(in[0], nullptr, out[0]); }
+
+  void run_flat(const float* x, const float*, float* y, int64_t size) const override {
+    float numbers[3];
+    for (int i = 0; i < 3; ++i) numbers[i] = p[i].real();
+    MXL_KERNEL(map_parametric, float)(position, numbers, x, nullptr, y, size);
+  }
 
   void gradient(Backward& b) const override {
     if (b.is_recorded()) return b.give(0, F::gradient(b.head(), b.in(), p));

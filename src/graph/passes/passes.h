@@ -14,6 +14,8 @@ void fold_constants(Graph& graph);
 void choose_layouts(Graph& graph);
 // Moves BatchNorm, residual sums and activations into the step before them.
 void fuse_epilogues(Graph& graph, bool training, bool recording);
+// Runs neighbouring elementwise steps as one, which has no gradient.
+void chain_elementwise(Graph& graph);
 // Removes steps that have no effects and whose results nothing uses.
 void drop_unused(Graph& graph);
 

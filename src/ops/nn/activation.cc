@@ -23,6 +23,10 @@ void map_curve(Curve curve, const Array& x, double a, const Array& y) {
   });
 }
 
+void map_curve_flat(Curve curve, const float* x, float a, float* y, int64_t size) {
+  MXL_KERNEL(curve_loop, float)(curve)({{x, 0, false}, {&a, 0, true}, y, 1, size});
+}
+
 void give_curve_gradient(Curve curve, double a, Backward& b) {
   const Array &x = b.in(), &head = b.head();
   if (b.is_recorded()) {
@@ -50,12 +54,16 @@ struct Activation : Operator {
   void configure(Setup& s) override {
     s.input("data");
     s.choice("act_type", kind, "relu sigmoid softrelu softsign tanh", "The function.", true);
-    s.traits.partial_shapes = s.traits.in_place = s.traits.elementwise = true;
+    s.traits.partial_shapes = s.traits.in_place = s.traits.elementwise = s.traits.flat = true;
     if (unary()) s.traits.keeps = unary()->traits.keeps;
   }
 
   void run(const Inputs& in, const Arrays& out) const override {
     unary() ? unary()->run(in, out) : map_curve(Curve::softrelu, in[0], 0, out[0]);
+  }
+
+  void run_flat(const float* x, const float*, float* y, int64_t size) const override {
+    unary() ? unary()->run_flat(x, x, y, size) : map_curve_flat(Curve::softrelu, x, 0, y, size);
   }
 
   void gradient(Backward& b) const override {
@@ -76,7 +84,7 @@ struct LeakyRelu : Operator {
     s.input("gamma", kind == prelu);
     s.output("output");
     s.traits.partial_shapes = true;
-    s.traits.in_place = s.traits.elementwise = kind < prelu;
+    s.traits.in_place = s.traits.elementwise = s.traits.flat = kind < prelu;
     if (kind != rrelu) return;
     s.check(lower_bound <= upper_bound, "lower_bound, ", lower_bound, ", is above upper_bound, ",
             upper_bound);
@@ -114,6 +122,10 @@ struct LeakyRelu : Operator {
     if (kind == rrelu) draw_slopes(out[1]);
     const Array slopes = kind == rrelu ? out[1] : in[1].view(aligned(in[1].shape(), x.shape()));
     map_curve(Curve::leaky, x, slopes, out[0]);
+  }
+
+  void run_flat(const float* x, const float*, float* y, int64_t size) const override {
+    map_curve_flat(Curve(kind), x, slope, y, size);
   }
 
   void draw_slopes(const Array& slopes) const {
