@@ -52,21 +52,8 @@ class Type(ctypes.Structure):
         return DTYPES[self.dtype] if self.dtype >= 0 else None
 
 
-def _load() -> ctypes.PyDLL:
-    """PyDLL keeps the GIL during calls; the library gives it up itself when the work is long."""
-    # By default a waiting OpenMP thread spins for milliseconds, which on a busy machine keeps the
-    # thread that it waits for off the core. The runtime reads this only while it is being loaded.
-    limits_spinning = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
-    if limits_spinning:
-        os.environ["GOMP_SPINCOUNT"] = "10000"
-    try:
-        return ctypes.PyDLL(os.path.join(os.path.dirname(__file__), "libmxlite.so"))
-    finally:
-        if limits_spinning:
-            del os.environ["GOMP_SPINCOUNT"]
-
-
-lib = _load()
+# PyDLL keeps the GIL during calls; the library gives it up itself when the work is long.
+lib = ctypes.PyDLL(os.path.join(os.path.dirname(__file__), "libmxlite.so"))
 
 # A letter for each argument: pointer, int, or 64-bit long. Every result is an int.
 _PROTOTYPES = {

@@ -129,3 +129,13 @@ def test_lower_instruction_sets(isa):
     command = [sys.executable, "-m", "pytest", *tests, "-k", "tuned or values or narrower"]
     done = subprocess.run(command, env=os.environ | {"MXLITE_ISA": isa}, capture_output=True)
     assert done.returncode == 0, done.stdout.decode()
+
+
+@pytest.mark.skipif("MXLITE_ISA" in os.environ, reason="this is one of the runs that it starts")
+@pytest.mark.parametrize("settings", [{}, {"OMP_PROC_BIND": "true", "OMP_WAIT_POLICY": "passive"}])
+def test_more_threads_than_cores(settings):
+    tests = [__file__, os.path.join(os.path.dirname(__file__), "test_recurrent.py")]
+    command = [sys.executable, "-m", "pytest", *tests, "-k", "products or 3x3 or recurrent"]
+    settings = settings | {"MXLITE_ISA": mx.runtime.isa(), "OMP_NUM_THREADS": "7"}
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode()

@@ -6,16 +6,14 @@
 // instead, and never have to meet.
 #pragma once
 
-#include <sched.h>
-
 #include <algorithm>
-#include <atomic>
 
 #include "kernels/recurrent.h"
 #include "kernels/simd_math.h"
 #include "kernels/tile.h"
 #include "kernels/window.h"
 #include "platform/parallel.h"
+#include "platform/phases.h"
 
 namespace mxl {
 inline namespace MXL_ISA {
@@ -83,14 +81,6 @@ class Trace {
 // Enough work to give each item of a parallel loop a thread.
 constexpr double kWholeThread = 1e9;
 
-// Steps take microseconds, which is far less than sleeping and waking would.
-inline void spin_until(const std::atomic<int64_t>& counter, int64_t value) {
-  constexpr int kPatience = 1 << 12;
-  for (int64_t tries = 0; counter.load(std::memory_order_acquire) < value; ++tries) {
-    if (tries > kPatience) sched_yield();  // the thread that is awaited may need this core
-  }
-}
-
 // Calls work(phase, part, samples), which must not throw, so that every part and sample is covered.
 // A sample's phase begins only when all parts have finished its previous one.
 inline void run_phases(const RecurrenceSizes& r, int64_t parts, int64_t phases,
@@ -101,16 +91,7 @@ inline void run_phases(const RecurrenceSizes& r, int64_t parts, int64_t phases,
       for (int64_t phase = 0; phase < phases; ++phase) work(phase, 0, {begin, end});
     });
   }
-  struct alignas(128) {
-    std::atomic<int64_t> count{0};
-  } finished;
-  parallel_for(parts, kWholeThread, [&](int64_t begin, int64_t end) {
-    for (int64_t phase = 0; phase < phases; ++phase) {
-      for (int64_t part = begin; part < end; ++part) work(phase, part, {0, r.batch});
-      finished.count.fetch_add(end - begin, std::memory_order_acq_rel);
-      spin_until(finished.count, (phase + 1) * parts);
-    }
-  });
+  parallel_phases(phases, parts, [&](int64_t phase, int part) { work(phase, part, {0, r.batch}); });
 }
 
 // Runs a product with packed weights. They are read from alternate ends in alternate turns, so that

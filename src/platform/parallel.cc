@@ -1,7 +1,6 @@
 #include "platform/parallel.h"
 
 #include <omp.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +9,8 @@
 #include <climits>
 #include <exception>
 
+#include "platform/team.h"
+
 namespace mxl {
 namespace {
 
@@ -17,10 +18,6 @@ constexpr double kCostPerThread = 24'000;  // below this, waking a thread takes 
 
 // The main thread's limit. OpenMP's own is not passed on to the threads that it starts.
 std::atomic<int> process_limit{INT_MAX};
-
-// A child forked while the OpenMP team exists would wait for threads that it does not have.
-const int fork_handler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
 
 }  // namespace
 
@@ -35,7 +32,7 @@ void set_max_threads(int count) {
 }
 
 int threads_for(double total_cost) {
-  if (total_cost < 2 * kCostPerThread || omp_in_parallel()) return 1;
+  if (total_cost < 2 * kCostPerThread || is_in_team()) return 1;
   return static_cast<int>(std::min<double>(max_threads(), total_cost / kCostPerThread));
 }
 
@@ -44,16 +41,14 @@ void parallel_for(int64_t count, double cost, FunctionRef<void(int64_t, int64_t)
   const int threads = static_cast<int>(std::min<int64_t>(count, threads_for(count * cost)));
   if (threads == 1) return body(0, count);
   std::exception_ptr failure;
-#pragma omp parallel num_threads(threads)
-  {
-    const int64_t team = omp_get_num_threads(), member = omp_get_thread_num();
+  std::atomic_flag has_failed = ATOMIC_FLAG_INIT;
+  run_on_team(threads, [=, &failure, &has_failed](int64_t member) {
     try {
-      body(count * member / team, count * (member + 1) / team);
+      body(count * member / threads, count * (member + 1) / threads);
     } catch (...) {
-#pragma omp critical
-      failure = std::current_exception();
+      if (!has_failed.test_and_set()) failure = std::current_exception();
     }
-  }
+  });
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -65,6 +60,11 @@ void parallel_tasks(int64_t count, double cost, FunctionRef<void(int64_t)> body)
     std::atomic<int64_t> next;
   } ranges[kMostRanges];
   const int threads = static_cast<int>(std::min<int64_t>(count, threads_for(count * cost)));
+  if (threads == count || threads == 1) {
+    return parallel_for(count, cost, [body](int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) body(item);
+    });
+  }
   const int used = std::min(threads, kMostRanges);
   for (int i = 0; i < used; ++i) ranges[i].next.store(count * i / used, std::memory_order_relaxed);
   parallel_for(threads, kCostPerThread, [&](int64_t member, int64_t) {
