@@ -1,4 +1,4 @@
-// Loops over OpenMP's threads. A `cost` is the work of one item, in units of about one vectorised
+// Loops over several threads. A `cost` is the work of one item, in units of about one vectorised
 // addition of one element; loops with little work in all, and nested loops, stay on one thread.
 #pragma once
 
