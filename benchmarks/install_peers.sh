@@ -14,4 +14,4 @@ environment() {
 }
 
 environment mxnet mxnet==1.9.1 numpy==1.23.5 'scipy<1.12' # the last NumPy that it imports with
-environment modern torch==2.13.0 numpy jax onnx onnxruntime openvino
+environment modern torch==2.13.0 numpy jax onnx onnxruntime openvino matplotlib
