@@ -100,14 +100,17 @@ def module_stub(module: ModuleType, source: str) -> str:
         elif isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
             origin = resolve_name("." * node.level + (node.module or ""), module.__package__)
             declared |= set(exported(import_module(origin)))
-        elif isinstance(node, (ast.Import, ast.ImportFrom)) and not getattr(node, "level", 0):
+        elif isinstance(node, ast.ImportFrom) and node.level:
+            for alias in node.names:  # jedi exports by this spelling, and not by __all__
+                alias.asname = alias.asname or alias.name
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
             foreign |= names_bound(node)
 
     members = members_of(module)
     unloaded = submodules_of(module) - members.keys()
     gained = [declaration(name, x) for name, x in sorted(members.items()) if name not in declared]
-    gained += [f"from . import {name}" for name in sorted(unloaded)]
-    # A stub exports only those of its imports that __all__ names, so it lists the private ones too.
+    gained += [f"from . import {name} as {name}" for name in sorted(unloaded)]
+    # An import under another name is exported only if __all__ has it.
     names = sorted(members.keys() - foreign | unloaded)
     lines = [*map(ast.unparse, body), IMPORTS, *gained, f"__all__ = {names}"]
     return "\n".join(["# Generated when mxlite was built.", "# mypy: ignore-errors", *lines, ""])
