@@ -62,9 +62,9 @@ def large_arrays():
         kept.append(nd.ones((1 << 20,)))
 
 def small_arrays():
-    kept = None
+    kept = []
     while True:
-        kept = kept, x + 1
+        kept.append([x + 1 for _ in range(100)])
 
 def tape():
     y = x
