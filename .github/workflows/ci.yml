@@ -12,6 +12,8 @@ jobs:
   check:
     runs-on: ubuntu-22.04
     timeout-minutes: 60
+    env:
+      CXX: g++-12
     strategy:
       fail-fast: false
       matrix:
