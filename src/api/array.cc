@@ -65,11 +65,22 @@ mxl_status mxl_array_detach(const mxl_array* array, mxl_array** result) {
   return guarded([&] { give(result, given(array).detached()); });
 }
 
+// x[a:b] within its bounds, which is how batches are cut.
+static bool is_plain_range(const mxl_index& item, const Array& x) {
+  return item.kind == MXL_RANGE && item.step == MXL_OPEN_END && item.start >= 0 &&
+         item.start < item.stop && item.stop <= x.shape(0);
+}
+
 mxl_status mxl_array_get(const mxl_array* array, const mxl_index* index, int count,
                          mxl_array** result) {
   return guarded([&] {
     const Array& x = given(array);
-    give(result, select(x, Selection::of(x.shape(), given(index, count))));
+    const Span<mxl_index> items = given(index, count);
+    if (count == 1 && is_plain_range(items[0], x) && !is_recorded({x})) {
+      const int64_t rows = items[0].stop - items[0].start, row = x.shape().elements(1, x.rank());
+      return give(result, x.view(x.shape().with(0, rows), items[0].start * row));
+    }
+    give(result, select(x, Selection::of(x.shape(), items)));
   });
 }
 
