@@ -18,7 +18,7 @@ from operator_table import ROWS
 
 from . import calls, routes
 
-SPARE_MEMORY = 256 << 20  # so that huge results are refused, not computed
+SPARE_MEMORY = 64 << 20  # so that huge results are refused, not computed
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--calls", type=int, default=10_000)

@@ -15,7 +15,7 @@ from mxlite import _records
 
 DTYPES = ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool")
 SMALL = (0, 0, 0, 1, 1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 33, 65)
-LARGE = (127, 256, 1024, 2**20)  # within the limits of some attributes
+LARGE = (127, 256, 1024) * 20 + (2**20,)  # within some attributes' limits, and then slow
 # Each is beyond the memory of a run. Products and sums of them wrap around in 32 and 64 bits.
 HUGE = (2**31 - 1, 2**31, 2**32, 2**32 + 1, 2**40, 2**55, 2**62, 2**62 + 1, 2**63 - 2, 2**63 - 1)
 NEGATIVE = (-1, -1, -2, -3, -4, -5, -13, -(2**31), -(2**32), -(2**62), 1 - 2**63, -(2**63))
