@@ -23,3 +23,10 @@ def test_the_gradient_of_an_empty_array_takes_no_time(operator):
         y = operator(x)
     y.backward()
     assert x.grad.shape == x.shape
+
+
+def test_layers_do_not_walk_the_long_axes_of_an_empty_array():
+    x, vector = nd.zeros((2**50, 1, 0)), nd.ones((1,))
+    assert nd.BatchNorm(x, vector, vector, vector, vector).shape == x.shape
+    with pytest.raises(ValueError, match="empty"):
+        nd.Pooling(nd.zeros((1, 1, 2**50, 0)), global_pool=True)

@@ -113,6 +113,7 @@ struct BatchNorm : Operator, ChannelsLast, Fusable {
         scale[c] = fix_gamma ? inverse : inverse * in[kGamma].data<T>()[c];
         if (form != Form::synchronized) spread[c] = inverse;  // that form gives the variance itself
       }
+      if (out[0].size() == 0) return;
       const T* addend = steps.addend ? in[kAddend].data<T>() : nullptr;
       const ChannelMap<T> map{in[kData].data<T>(),
                               mean,

@@ -71,6 +71,9 @@ struct Pooling : Operator, ChannelsLast {
     if (!s.has_rank(0, global_pool ? 3 : window.axes() + 2, global_pool ? 5 : window.axes() + 2))
       return;
     const Shape& data = s.in();
+    for (int i = 0; i < data.rank() - 2 && !is_reduction(); ++i) {
+      require(data[window.image_axis(i)] != 0, "the images in data of shape ", data, " are empty");
+    }
     s.output(window.image(data, data[window.channel_axis(data.rank())], window_over(data),
                           &WindowAxis::out));
   }
