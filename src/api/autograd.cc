@@ -47,9 +47,10 @@ int mxl_autograd_set_mode(mxl_mode which, int value) {
 int mxl_autograd_is_tracked(const mxl_array* array) { return array && tape_node(*array); }
 
 mxl_status mxl_autograd_mark(mxl_array* array, const mxl_array* grad, mxl_grad_req request) {
+  const unsigned number = request;  // C can pass any
   return guarded([&] {
-    require(static_cast<unsigned>(request) <= MXL_GRAD_ADD, "there is no such grad_req");
-    mark_variable(given(array), given(grad), request);
+    require(number <= MXL_GRAD_ADD, "there is no grad_req numbered ", number);
+    mark_variable(given(array), given(grad), mxl_grad_req(number));
   });
 }
 

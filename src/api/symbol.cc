@@ -131,9 +131,10 @@ mxl_status mxl_symbol_internals(const mxl_symbol* symbol, mxl_symbol** result) {
 }
 
 mxl_status mxl_symbol_list(const mxl_symbol* symbol, mxl_names which, char** text) {
+  const unsigned number = which;  // C can pass any
   return guarded([&] {
-    require(static_cast<unsigned>(which) <= MXL_OUTPUTS, "there is no such list of names");
-    give(text, json::sequence(given(symbol).names(which), json::quote));
+    require(number <= MXL_OUTPUTS, "there is no list of names numbered ", number);
+    give(text, json::sequence(given(symbol).names(mxl_names(number)), json::quote));
   });
 }
 
