@@ -10,7 +10,7 @@ MAKEFLAGS += --jobs=$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
 BIN := $(VENV)/bin
 RUN := PYTHONPATH=$(CURDIR) $(BIN)/python
 
-.PHONY: all library demo bench docs dist test test-c test-dist test-downstream lint format clean
+.PHONY: all library demo bench docs dist test test-c sanitize test-dist test-downstream lint format clean
 .DELETE_ON_ERROR:
 all: library $(BUILD)/cython.stamp
 
@@ -31,13 +31,13 @@ KERNELS := $(wildcard src/kernels/*.cc)
 SOURCES := $(filter-out $(KERNELS),$(wildcard src/*/*.cc src/*/*/*.cc))
 # The order matters: of the copies of an inline function, the linker keeps the first, and that has
 # to be one that every CPU which reaches it can run.
-OBJECTS := $(SOURCES:src/%.cc=$(BUILD)/%.o) \
-  $(foreach isa,$(ISAS),$(KERNELS:src/kernels/%.cc=$(BUILD)/$(isa)/%.o))
+KERNEL_OBJECTS := $(foreach isa,$(ISAS),$(KERNELS:src/kernels/%.cc=$(BUILD)/$(isa)/%.o))
+OBJECTS := $(SOURCES:src/%.cc=$(BUILD)/%.o) $(KERNEL_OBJECTS)
 
 library: $(LIBRARY)
 $(LIBRARY): $(OBJECTS)
 	@echo "link $@"
-	@$(CXX) -shared -fopenmp -Wl,-soname,libmxlite.so -Wl,-z,defs $(LDFLAGS) $^ -o $@
+	@$(CXX) -shared -fopenmp -Wl,-soname,libmxlite.so -Wl,-z,defs $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(BUILD)/%.o: src/%.cc
 	@echo "compile $<" && mkdir -p $(@D)
@@ -93,6 +93,9 @@ test-c: $(LIBRARY)
 	$(CC) -std=c99 -pedantic $(WARNINGS) -Iinclude tests/c_api_test.c $(LIBRARY) \
 	  -Wl,-rpath,$(abspath $(dir $(LIBRARY))) -o $(BUILD)/c_api_test
 	$(BUILD)/c_api_test
+
+sanitize: all
+	+@CC="$(CC)" .ci/sanitize $(BUILD) $(abspath $(BIN))/python $(KERNEL_OBJECTS)
 
 # Installs the wheel into a new environment, and uses it from outside this folder.
 test-dist: dist

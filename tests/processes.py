@@ -5,12 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import mxlite
 
+IS_SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 _PATHS = Path(mxlite.__file__).parent.parent, Path(__file__).parent
 
 
 def resident_megabytes():
+    if IS_SANITIZED:
+        pytest.skip("the sanitizer holds on to freed memory")
     with open("/proc/self/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
@@ -27,7 +32,7 @@ def run_python(*arguments, launcher=(), **changes):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL}
     with subprocess.Popen(command, env=environment(**changes), text=True, **streams) as child:
         try:
-            output, _ = child.communicate(timeout=120)
+            output, _ = child.communicate(timeout=900 if IS_SANITIZED else 120)
         finally:
             child.terminate()
     return child.returncode, output

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from processes import run_python
+from processes import IS_SANITIZED, run_python
 
 import mxlite as mx
 from mxlite import autograd, nd, sym
@@ -98,7 +98,7 @@ exhaust([tape, small_arrays, graph, large_arrays])
 """
 
 
-@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer needs memory of its own")
+@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer needs memory of its own")
 def test_exhausted_memory_raises_and_leaves_the_library_usable():
     expected = "tape 2.0\nsmall_arrays 2.0\ngraph 2.0\nlarge_arrays 2.0\n"
     assert run_python("-c", EXHAUSTION) == (0, expected)

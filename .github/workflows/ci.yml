@@ -32,6 +32,8 @@ jobs:
       - run: make lint
         if: matrix.python == '3.11'
       - run: make STRICT=1 test
+      - run: make sanitize
+        if: matrix.python == '3.11'
       - run: make demo
       - run: make test-dist
       - uses: actions/upload-artifact@v4
