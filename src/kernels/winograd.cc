@@ -171,10 +171,11 @@ class Convolver {
 template <Isa, class T>
 int winograd_tile(const ConvolutionShape& shape, bool weights_used_once) {
   // A weight that comes from memory takes as long as a dozen multiplications, and so does making
-  // one.
+  // one. Fetching overlaps the arithmetic only in part.
   const double each = kVectorBytes * 0.4;
   return cheapest_tile(shape, [&](int weights, double products) {
-    return weights_used_once ? products + weights * each : std::max(products, weights * each);
+    if (weights_used_once) return products + weights * each;
+    return std::max(products, weights * each) + std::min(products, weights * each) / 2;
   });
 }
 MXL_BUILD_KERNEL(winograd_tile, float);

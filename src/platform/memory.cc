@@ -70,9 +70,11 @@ void* take_block(size_t& capacity) {
     idle_bytes -= capacity;
     idle_blocks.erase(std::next(fit).base());
   } else {
-    // Idle blocks of the wrong sizes must not raise the process's peak by much.
-    const size_t needed = live_bytes + capacity, peak = std::max(peak_live_bytes, needed);
-    while (idle_bytes > 0 && needed + idle_bytes > peak + peak / 2 + kSlackBytes) unmap_oldest();
+    // Idle blocks of the wrong sizes must not raise the process's peak by much, least of all while
+    // it grows. Once it repeats its work, unmapping them would cost page faults in every round.
+    const size_t needed = live_bytes + capacity, peak = peak_live_bytes;
+    const size_t most = needed > peak ? needed + kSlackBytes / 8 : peak + peak / 2 + kSlackBytes;
+    while (idle_bytes > 0 && needed + idle_bytes > most) unmap_oldest();
     while (!(base = map(capacity)) && idle_bytes > 0) unmap_oldest();
     if (!base) return nullptr;
   }
