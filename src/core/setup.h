@@ -64,7 +64,12 @@ class Setup {
   template <class Enum>
   void choice(std::string_view name, Enum& field, const char* options, const char* doc,
               bool is_required = false) {
-    field = Enum(choose(name, static_cast<int>(field), options, doc, is_required));
+    set(field, Enum(choose(name, static_cast<int>(field), options, doc, is_required)));
+  }
+  // The way to write a field, since other threads may be running an operator that is described.
+  template <class T>
+  void set(T& field, T value) const {
+    if (!description_) field = value;
   }
   // Space-separated attributes that only tuned MXNet's speed. They are accepted and not used.
   void hints(const char* names);

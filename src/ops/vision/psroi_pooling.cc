@@ -16,7 +16,7 @@ struct PositionSensitive : RegionSampler<Self> {
   void bins_attr(Setup& s) {
     s.required("pooled_size", this->bin_rows, "The bins along each side of a region.");
     this->check_count(s, "pooled_size", this->bin_rows);
-    this->bin_columns = this->bin_rows;
+    s.set(this->bin_columns, this->bin_rows);
   }
   int64_t side() const { return groups == 0 ? this->bin_rows : groups; }
 

@@ -13,7 +13,9 @@ void configure_bins(RegionOperator& op, Setup& s, Ints& size) {
   op.scale_attr(s);
   s.check(size.size() == 2, "pooled_size must have 2 numbers, not ", size);
   for (int64_t side : size) op.check_count(s, "pooled_size", side);
-  if (size.size() == 2) op.bin_rows = size[0], op.bin_columns = size[1];
+  if (size.size() != 2) return;
+  s.set(op.bin_rows, size[0]);
+  s.set(op.bin_columns, size[1]);
 }
 
 void samples_attr(Setup& s, const char* name, int64_t& samples) {
