@@ -10,7 +10,8 @@ MAKEFLAGS += --jobs=$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
 BIN := $(VENV)/bin
 RUN := PYTHONPATH=$(CURDIR) $(BIN)/python
 
-.PHONY: all library demo bench docs dist test test-c sanitize test-dist test-downstream lint format clean
+.PHONY: all library demo bench docs dist test test-c sanitize sanitize-threads test-dist \
+  test-downstream lint format clean
 .DELETE_ON_ERROR:
 all: library $(BUILD)/cython.stamp
 
@@ -94,8 +95,8 @@ test-c: $(LIBRARY)
 	  -Wl,-rpath,$(abspath $(dir $(LIBRARY))) -o $(BUILD)/c_api_test
 	$(BUILD)/c_api_test
 
-sanitize: all
-	+@CC="$(CC)" .ci/sanitize $(BUILD) $(abspath $(BIN))/python $(KERNEL_OBJECTS)
+sanitize sanitize-threads: all
+	+@CC="$(CC)" .ci/sanitize $@ $(BUILD) $(abspath $(BIN))/python $(KERNEL_OBJECTS)
 
 # Installs the wheel into a new environment, and uses it from outside this folder.
 test-dist: dist

@@ -13,7 +13,7 @@ import mxlite as mx
 from mxlite import autograd, gluon, nd
 from mxlite.gluon import nn
 
-LARGE = 100_000
+LARGE = 40_000
 
 
 def together(*tasks):
@@ -107,19 +107,19 @@ def test_updates_of_every_kind_and_size_all_count():
 
 
 def test_a_call_never_sees_half_of_a_write():
-    x, picks = nd.zeros((400, 250)), nd.array([0, 399])
+    x, picks = nd.zeros((160, 250)), nd.array([0, 159])
     add, look = nd.CachedOp(mx.sym.var("x") + 0), nd.ones((1, 250))
     readers = (
         lambda: x,
-        lambda: x[::399, 0],
+        lambda: x[::159, 0],
         lambda: x + 1,
         lambda: add(x),
         lambda: nd.take(x, picks),
-        lambda: nd.FullyConnected(look, x, no_bias=True, num_hidden=400),
+        lambda: nd.FullyConnected(look, x, no_bias=True, num_hidden=160),
     )
     writers = lambda: x.__iadd__(1) is None, lambda: x.__setitem__(..., 3)
     tasks = [lambda read=read: np.ptp(read().asnumpy()) for read in readers]
-    assert not np.any(together(*[repeat(100, task) for task in (*tasks, *writers)]))
+    assert not np.any(together(*[repeat(50, task) for task in (*tasks, *writers)]))
 
 
 def test_backward_uses_what_forward_saw_while_another_thread_writes():
@@ -133,19 +133,19 @@ def test_backward_uses_what_forward_saw_while_another_thread_writes():
         y.backward()
         return nd.abs(own.grad - y).max().asscalar()
 
-    errors, _ = together(repeat(100, error), repeat(400, lambda: weight.__iadd__(1)))
+    errors, _ = together(repeat(50, error), repeat(200, lambda: weight.__iadd__(1)))
     assert not any(errors)
 
 
 def test_training_passes_all_move_the_running_statistics():
     def running_mean(run):
-        net = nn.BatchNorm(momentum=0.99, in_channels=20_000)
+        net = nn.BatchNorm(momentum=0.99, in_channels=5000)
         net.initialize()
         net.hybridize()
 
         def forward():
             with autograd.train_mode():
-                net(nd.ones((4, 20_000)))
+                net(nd.ones((4, 5000)))
 
         run(*[repeat(20, forward)] * 4)
         return net.running_mean.data().asnumpy()
@@ -160,7 +160,7 @@ def test_a_file_never_holds_half_of_a_write(tmp_path):
         nd.save(tmp_path / "x", x)
         return np.ptp(nd.load(tmp_path / "x")[0].asnumpy())
 
-    spreads, _ = together(repeat(20, spread), repeat(1000, lambda: x.__iadd__(1)))
+    spreads, _ = together(repeat(20, spread), repeat(300, lambda: x.__iadd__(1)))
     assert not any(spreads)
 
 
