@@ -114,6 +114,25 @@ def test_a_batch_that_was_saved_with_the_weights_is_left_out(run):
     assert run("predict net batch.npy") == run("predict net batch.npy --epoch 3")
 
 
+def test_files_go_to_an_exported_block_in_the_order_of_its_arguments(run):
+    net = mx.gluon.nn.HybridLambda(lambda F, first, second: second - first)
+    net.hybridize()
+    net(nd.ones(1), nd.ones(1))
+    net.export("difference")
+    np.save("one.npy", [1.0])
+    np.save("five.npy", [5.0])
+    assert run("predict difference one.npy five.npy").endswith("[4.]")
+    assert "data0 (?), data1 (?)" in run("inspect difference")
+
+
+def test_an_input_may_be_named_like_a_parameter(run):
+    net = sym.var("data") * sym.var("sample_weight") + sym.var("bias")
+    mx.model.save_checkpoint("weighted", 0, net, {"bias": nd.ones(1)}, {})
+    np.save("five.npy", [5.0])
+    assert run("predict weighted five.npy sample_weight=five.npy").endswith("[26.]")
+    assert "data (1), sample_weight (1)" in run("inspect weighted --shape sample_weight=1")
+
+
 def test_predict_ranks_and_names_the_classes(run, module):
     Path("names.txt").write_bytes(b"\xef\xbb\xbfcat\r\ndog\r\n\r\nsea lion\r\n\r\n")
     chances = module.predict(BATCH).asnumpy()[0]

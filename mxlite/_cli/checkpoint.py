@@ -6,7 +6,7 @@ import argparse
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -136,7 +136,17 @@ class Model:
         return self
 
     def names(self, *roles: str) -> list[str]:
-        return list(dict.fromkeys(node.name for node in self.nodes if node.role in roles))
+        names = list(dict.fromkeys(node.name for node in self.nodes if node.role in roles))
+        # Gluon numbers a block's arguments, and the graph may use them in any order.
+        numbered = [name for name in names if re.fullmatch("data[0-9]+", name)]
+        in_order = iter(sorted(numbered, key=lambda name: (len(name), name)))
+        return [next(in_order) if name in numbered else name for name in names]
+
+    def treat_as_inputs(self, names: Collection[str | None]) -> None:
+        """An input such as sample_weight is named like a parameter, but is not in the file."""
+        for node in self.nodes:
+            if node.role == "parameter" and node.name in names and node.name not in self.arrays:
+                node.role = "input"
 
     def require_support(self) -> sym.Symbol:
         if self.symbol is None:

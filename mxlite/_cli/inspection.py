@@ -73,7 +73,7 @@ def _print_layers(nodes: Sequence[Node]) -> None:
 def _overview(model: checkpoint.Model) -> list[tuple[str, str]]:
     def listed(role: str) -> str:
         shapes = {node.name: _shape(node) for node in model.nodes if node.role == role}
-        return ", ".join(f"{name} ({shape})" for name, shape in shapes.items())
+        return ", ".join(f"{name} ({shapes[name]})" for name in model.names(role))
 
     operators = Counter(node.op for node in model.nodes if node.role == "layer")
     weights = model.names("parameter", "state")
@@ -99,7 +99,10 @@ def run(options: argparse.Namespace) -> None:
     if graph_path is None:
         return _print_arrays(checkpoint.read_arrays(str(params_path)))
     model = checkpoint.Model.load(graph_path, params_path)
-    model = model.with_shapes(model.assign(options.shape))
+    model.treat_as_inputs([name for name, _ in options.shape])
+    shapes = model.assign(options.shape)
+    model = model.with_shapes(shapes)
+    model.treat_as_inputs(shapes)
     _print_layers(model.nodes)
     print()
     print_table([("Files", ", ".join(filter(None, (graph_path, params_path)))), *_overview(model)])

@@ -120,6 +120,7 @@ def run(options: argparse.Namespace) -> None:
         raise MXValueError(f"there is no graph, called PREFIX-symbol.json, beside {params_path}")
     model = checkpoint.Model.load(graph_path, params_path)
     symbol = model.require_support()
+    model.treat_as_inputs([name for name, _ in options.inputs])
     if absent := [x for x in model.names("parameter", "state") if x not in model.arrays]:
         if params_path is None:
             raise MXValueError(f"there is no parameter file beside {graph_path}; give --params")
