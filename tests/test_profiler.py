@@ -255,3 +255,20 @@ os.wait()
     environment = os.environ | {"MXNET_PROFILER_AUTOSTART": "1", "PYTHONPATH": root}
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, check=True)
     assert [x["name"] for x in events(tmp_path / "profile.json", ph="X")] == ["_ones"]
+
+
+def test_a_second_process_leaves_the_trace_alone(path):
+    nd.ones(1)
+    profiler.dump(finished=False)
+    program = """
+import sys, mxlite as mx
+mx.profiler.set_config(filename=sys.argv[1])
+mx.profiler.set_state("run")
+mx.nd.zeros(1)
+"""
+    root = os.path.dirname(os.path.dirname(mx.__file__))
+    subprocess.run([sys.executable, "-c", program, path], cwd=root, check=True)
+    profiler.dump()
+    (other,) = path.parent.glob("trace.*.json")
+    assert [x["name"] for x in events(path, ph="X")] == ["_ones"]
+    assert [x["name"] for x in events(other, ph="X")] == ["_zeros"]

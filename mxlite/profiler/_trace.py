@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 _HEAD = (
@@ -25,6 +27,8 @@ class Trace:
         self._unwritten: list[str] = []
         self._end = 0  # where the tail is in the file; 0 if the next write begins a new one
         self.is_finished = False
+        self._claimed = self._path  # or the name that this process uses instead
+        self._lock: int | None = None
 
     @property
     def has_unwritten(self) -> bool:
@@ -32,14 +36,36 @@ class Trace:
 
     def redirect(self, filename: str) -> None:
         if (path := os.path.abspath(filename)) != self._path:
-            self._path, self._end = path, 0
+            self._path = path
+            self._release()
 
     def finish(self) -> None:
-        self._end, self.is_finished = 0, True
+        self.is_finished = True
+        self._release()
+
+    def _release(self) -> None:
+        lock, self._lock, self._end = self._lock, None, 0
+        if lock is not None:
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_UN)  # closing leaves it with forked processes
+            os.close(lock)
+
+    def _claim(self) -> None:
+        """Ranks and subprocesses have the same settings, and would write into each other's file."""
+        self._release()
+        self._claimed, self._lock = self._path, os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
+        with suppress(OSError):  # not all file systems have locks
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if os.path.isfile(self._path):
+                    stem, extension = os.path.splitext(self._path)
+                    self._claimed = f"{stem}.{os.getpid()}{extension}"
 
     def write(self) -> None:
-        continues = self._end and os.path.isfile(self._path)
-        with open(self._path, "r+b" if continues else "wb") as file:
+        if not (continues := self._end and os.path.isfile(self._claimed)):
+            self._claim()
+        with open(self._claimed, "r+b" if continues else "wb") as file:
             file.seek(self._end) if continues else file.write(_HEAD)
             file.writelines(map(str.encode, self._unwritten))
             end = file.tell()
