@@ -159,7 +159,7 @@ def test_checkpoints_keep_the_last_and_the_best(tmp_path):
     names = [
         f"m-{x}.{y}" for x in ("best", "epoch1batch6", "epoch2batch9") for y in ("params", "states")
     ]
-    assert sorted(os.listdir(tmp_path)) == [*names, "m-symbol.json"]
+    assert sorted(os.listdir(tmp_path)) == ["m-best.json", *names, "m-symbol.json"]
     assert handler.best <= model.val_metrics[1].get()[1]
     model.net.load_parameters(tmp_path / "m-best.params")
     model.evaluate(DATA)
@@ -184,3 +184,22 @@ def test_a_resumed_training_ends_where_a_whole_one_does(tmp_path, unit, lengths,
     assert (tmp_path / f"model-{last}.params").exists()
     with pytest.raises(ValueError, match="nothing left"):
         make().fit(DATA, event_handlers=handler, **{unit: lengths[-1]})
+
+
+def test_the_best_weights_survive_a_resumed_training_that_is_worse(tmp_path):
+    def train(epochs, rate):
+        model = make()
+        best = {"monitor": model.val_metrics[1], "save_best": True}
+        handler = est.CheckpointHandler(tmp_path, resume_from_checkpoint=True, **best)
+        setter = est.EpochBegin()
+        setter.epoch_begin = lambda estimator: estimator.trainer.set_learning_rate(rate)
+        model.fit(DATA, DATA, epochs=epochs, event_handlers=[handler, setter])
+        return handler.best, (tmp_path / "model-best.params").read_bytes()
+
+    assert train(2, 0.1) == train(4, -10)
+
+
+def test_handlers_may_share_a_folder_as_those_of_ranks_do(tmp_path):
+    handlers = [est.CheckpointHandler(tmp_path, max_checkpoints=1) for _ in range(2)]
+    make().fit(DATA, epochs=2, event_handlers=handlers)
+    assert sorted(os.listdir(tmp_path)) == [f"model-epoch1batch6.{x}" for x in ("params", "states")]

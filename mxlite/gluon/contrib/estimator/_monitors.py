@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from .... import metric
-from ...._files import Path
+from ...._files import Path, atomic_write
 from ....base import MXAssertionError, MXValueError
 from ._events import EpochEnd, Periodic, TrainBegin, TrainEnd
 
@@ -67,6 +69,11 @@ class CheckpointHandler(Periodic):
     def _path(self, name: str) -> str:
         return os.path.join(self.model_dir, name)
 
+    @property
+    def _best_value_path(self) -> str:
+        """Without it, a resumed training would replace the best weights with its first ones."""
+        return self._path(f"{self.model_prefix}-best.json")
+
     def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
         super().train_begin(estimator)
         self.best = -self._direction * math.inf
@@ -94,6 +101,9 @@ class CheckpointHandler(Periodic):
             raise MXValueError(f"the checkpoint {self._path(name)} has nothing left to train")
         estimator.net.load_parameters(self._path(name + ".params"), ctx=estimator.context)
         estimator.trainer.load_states(self._path(name + ".states"))
+        if self.save_best:
+            with suppress(FileNotFoundError), open(self._best_value_path, "rb") as file:
+                self.best = json.load(file).get(self.monitor.name, self.best)
         setattr(estimator, limit, getattr(estimator, limit) - done)
         estimator.logger.info(f"Resuming from {self._path(name)}")
 
@@ -117,10 +127,13 @@ class CheckpointHandler(Periodic):
         while len(self.saved_checkpoints) > self.max_checkpoints:
             oldest = self.saved_checkpoints.pop(0)
             for suffix in _SUFFIXES:
-                os.remove(self._path(oldest + suffix))
+                with suppress(FileNotFoundError):  # the user, or another rank, was first
+                    os.remove(self._path(oldest + suffix))
         if self.save_best and ((value := _reading(self.monitor)) - self.best) * self._direction > 0:
             self.best = value
             self._save(estimator, f"{self.model_prefix}-best")
+            with atomic_write(self._best_value_path) as file:
+                file.write(json.dumps({self.monitor.name: float(value)}).encode())
 
 
 class EarlyStoppingHandler(TrainBegin, EpochEnd, TrainEnd):
