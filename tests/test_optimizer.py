@@ -203,6 +203,33 @@ def test_states_keep_numpy_values_and_imported_subclasses():
     assert updater.optimizer.learning_rate == 0.125
 
 
+class Decaying:
+    def __call__(self, step):
+        return 0.5**step
+
+
+class Delayed:
+    def __init__(self, schedule, steps):
+        self.schedules, self.steps = [schedule], steps
+
+    def __call__(self, step):
+        return self.schedules[0](max(step - self.steps, 0))
+
+
+def test_a_schedule_of_any_class_loads_where_one_is_in_use():
+    def updater(schedule):
+        return optimizer.get_updater(optimizer.SGD(lr_scheduler=schedule))
+
+    saved, resumed = (
+        updater(Delayed(Decaying(), 3)).get_states(True),
+        updater(Delayed(Decaying(), 0)),
+    )
+    resumed.set_states(saved)
+    assert resumed.optimizer.lr_scheduler(5) == 0.25
+    with pytest.raises(ValueError, match="Delayed"):
+        updater(Decaying()).set_states(saved)
+
+
 def test_loading_states_runs_no_code_and_a_failure_changes_nothing(tmp_path):
     class MakesFolder:
         def __reduce__(self):

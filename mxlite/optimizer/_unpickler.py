@@ -1,8 +1,8 @@
 """Reads pickles of optimizer states, mxlite's or MXNet's, without running code from them.
 
 A pickle may hold plain data, arrays, and instances of the Optimizer and LRScheduler subclasses that
-the program has already imported. NumPy's own constructors are not called, as they can be made to
-read any memory.
+the program has already imported, or of the classes in the schedule that it is using. NumPy's own
+constructors are not called, as they can be made to read any memory.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import re
 import sys
 from collections import OrderedDict
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,9 +29,25 @@ _MAX_NESTED_TUPLES = 1000  # hashing a tuple recurses in C, without a check
 _MAX_GROWTH = 16  # bytes made for each in the pickle, which can use its data many times
 
 
-def load_states(data: bytes, source: str) -> Any:
+def _schedule_classes(schedule: Any) -> set[type]:
+    """Any callable object can be a schedule, and it may hold others, or their classes."""
+    classes, seen, pending = set(), set(), [schedule]
+    while pending:
+        if id(item := pending.pop()) in seen:
+            continue
+        seen.add(id(item))
+        cls = item if isinstance(item, type) else type(item)
+        if cls in (list, tuple) and item is not cls:
+            pending += item
+        elif any(isinstance(vars(base).get("__call__"), FunctionType) for base in cls.__mro__):
+            classes.add(cls)
+            pending += () if item is cls else getattr(item, "__dict__", {}).values()
+    return classes
+
+
+def load_states(data: bytes, source: str, schedule: Any = None) -> Any:
     try:
-        return _Unpickler(data).load()
+        return _Unpickler(data, _schedule_classes(schedule)).load()
     except MemoryError:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
@@ -96,9 +113,10 @@ _REFUSED = pickle.INST + pickle.OBJ + pickle.EXT1 + pickle.EXT2 + pickle.EXT4
 class _Unpickler(pickle._Unpickler):
     stack: list[Any]
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, schedules: set[type]) -> None:
         super().__init__(io.BytesIO(data), encoding="latin-1")
         self.memo = _Memo()
+        self._allowed = (*_BASES, *schedules)
         self._allowance = _MAX_GROWTH * len(data) + (1 << 20)
         self._nested: dict[int, tuple[int, Any]] = {}  # by id: a tuple's size, and the tuple
 
@@ -113,11 +131,11 @@ class _Unpickler(pickle._Unpickler):
             found: Any = home
             for part in name.split("."):
                 found = getattr(found, "__dict__", {}).get(part)
-            if isinstance(found, type) and issubclass(found, _BASES):
+            if isinstance(found, type) and issubclass(found, self._allowed):
                 return found
         raise pickle.UnpicklingError(
             f"they refer to {module}.{name}, which is not an Optimizer or LRScheduler class that "
-            f"has been imported"
+            f"has been imported, nor part of the schedule in use"
         )
 
     def _build(self) -> None:
@@ -125,7 +143,7 @@ class _Unpickler(pickle._Unpickler):
         if isinstance(target, _Pending):
             target.value = target.finish(self.stack.pop())
             self.stack[-1] = target.value
-        elif isinstance(target, _BASES):
+        elif isinstance(target, self._allowed):
             _STANDARD[pickle.BUILD[0]](self)
         else:
             raise pickle.UnpicklingError(f"they set the attributes of a {type(target).__name__}")
@@ -138,7 +156,8 @@ class _Unpickler(pickle._Unpickler):
     def _charge(self, made: Any) -> None:
         if isinstance(made, NDArray):
             self._allowance -= made.size * np.dtype(made.dtype).itemsize
-        self._allowance -= sys.getsizeof(vars(made) if isinstance(made, _BASES) else made)
+        held = getattr(made, "__dict__", made) if isinstance(made, self._allowed) else made
+        self._allowance -= sys.getsizeof(held)
         if self._allowance < 0:
             raise pickle.UnpicklingError(f"they take over {_MAX_GROWTH} times their size in memory")
 

@@ -45,7 +45,7 @@ class Updater:
     def _restore(self, states: bytes, source: str) -> None:
         from ._unpickler import load_states
 
-        loaded = load_states(states, source)
+        loaded = load_states(states, source, getattr(self.optimizer, "lr_scheduler", None))
         has_optimizer = isinstance(loaded, tuple) and len(loaded) == 2
         values, optimizer = loaded if has_optimizer else (loaded, self.optimizer)
         if not isinstance(values, Mapping) or (
