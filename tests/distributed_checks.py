@@ -144,6 +144,18 @@ def check_rank_zero_has_the_last_word():
     assert_same_on_all_ranks(train(net, trainer_for(net, store, "sgld"), SHARE))
 
 
+def check_a_drift_far_from_the_start_of_a_weight():
+    table = gluon.nn.Embedding(3, 256)
+    table.initialize()
+    trainer = gluon.Trainer(table.collect_params(), "sgd", {"learning_rate": store.rank}, store)
+    for _ in range(2):
+        with autograd.record():
+            rows = table(nd.array([2]))
+        rows.backward()
+        trainer.step(1)
+        assert_same_on_all_ranks([table.weight.data().asnumpy()])
+
+
 def check_parameters_that_only_some_ranks_use():
     params = [gluon.Parameter(name, shape=(1,)) for name in ("all", "last", "none")]
     for param in params:

@@ -79,6 +79,8 @@ class CopiesOnRanks(Copies):
 
     def __init__(self, store: DistributedKVStore) -> None:
         self.world = store._world
+        # A sample misses a difference in rows that it has none of, such as an embedding's.
+        self._is_in_doubt = True
 
     def share_values(self, weights: Sequence[Weight]) -> None:
         """Give every copy rank 0's values."""
@@ -103,7 +105,11 @@ class CopiesOnRanks(Copies):
         self, updated: Sequence[Weight], everything: Callable[[], Sequence[Weight]]
     ) -> None:
         # They drift if the optimizer adds noise, or has other settings or states on some rank.
-        if self.world.have_drifted([w.values[0] for w in updated]):
+        values = [w.values[0] for w in updated]
+        self._is_in_doubt = self.world.have_drifted(values) or (
+            self._is_in_doubt and self.world.have_drifted(values, in_full=True)
+        )
+        if self._is_in_doubt:
             self.share_values(everything())
         else:
             super().follow_first(updated, everything)

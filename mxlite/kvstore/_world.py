@@ -13,6 +13,7 @@ import os
 import pickle
 import sys
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -114,10 +115,13 @@ class World:
             raise MXValueError(_difference(self._gather((action, plan, names))))
         return list(notes)
 
-    def have_drifted(self, weights: Sequence[NDArray]) -> bool:
-        """Whether a sample of these differs between the ranks."""
-        sample = b"".join(x.detach().reshape(-1)[:_SAMPLED].asnumpy().tobytes() for x in weights)
-        return len(set(self.meet("updating weights", note=_digest(sample)))) > 1
+    def have_drifted(self, weights: Sequence[NDArray], in_full: bool = False) -> bool:
+        """Whether these, or a sample of them, differ between the ranks."""
+        checksum = 0
+        for x in weights:
+            values = x.detach().reshape(-1)[: None if in_full else _SAMPLED]
+            checksum = zlib.crc32(values.asnumpy().data, checksum)
+        return len(set(self.meet("updating weights", note=checksum))) > 1
 
     # ---- Transfers, of arrays that a meeting has compared ----
 
