@@ -27,6 +27,28 @@ static int holds(const mxl_array* array, const float* expected, size_t bytes) {
   return memcmp(values, expected, bytes) == 0;
 }
 
+/* Work for several threads, which an exit handler may start too. */
+static void sum_many_zeros(void) {
+  const float zero = 0;
+  const mxl_attr shape = {"shape", MXL_TEXT, 0, {.text = "(1000, 1000)"}};
+  const mxl_record* record;
+  mxl_op *zeros, *sum;
+  mxl_array *x, *total;
+  mxl_runtime_set_threads(2);
+  OK(mxl_record_find("_zeros", &record));
+  OK(mxl_op_create(record, 0, &shape, 1, &zeros));
+  OK(mxl_record_find("sum", &record));
+  OK(mxl_op_create(record, 1, NULL, 0, &sum));
+  OK(mxl_op_invoke(zeros, NULL, 0, &x, 1));
+  const mxl_array* input = x;
+  OK(mxl_op_invoke(sum, &input, 1, &total, 1));
+  EXPECT(holds(total, &zero, sizeof zero));
+  mxl_array_free(total);
+  mxl_array_free(x);
+  mxl_op_free(sum);
+  mxl_op_free(zeros);
+}
+
 int main(void) {
   const float data[] = {1, 2, 3}, weights[] = {1, 0, 1, 0, 2, 0};
   const float product[] = {4, 4}, weight_gradient[] = {1, 2, 3, 1, 2, 3};
@@ -74,6 +96,8 @@ int main(void) {
   mxl_array_free(grad);
   mxl_array_free(weight);
   mxl_array_free(x);
+  sum_many_zeros();
+  EXPECT(atexit(sum_many_zeros) == 0);
   puts("The C API works.");
   return 0;
 }

@@ -27,7 +27,8 @@ class Team;
 thread_local bool in_team = false;
 
 const char* const wait_policy = std::getenv("OMP_WAIT_POLICY");
-const std::chrono::microseconds patience(wait_policy && !strcasecmp(wait_policy, "passive") ? 0 : 200);
+const std::chrono::microseconds patience(wait_policy && !strcasecmp(wait_policy, "passive") ? 0
+                                                                                            : 200);
 
 void pause_briefly() {
 #ifdef __x86_64__
@@ -136,12 +137,6 @@ class Team {
     worker && !worker->withdraw() ? worker->await() : run(body, middle, end);
   }
 
-  // After a fork, in the child, where the threads do not exist.
-  void forget() {
-    for (auto& worker : workers_) worker.release();
-    workers_.clear();
-  }
-
  private:
   int size() const { return workers_.size() + 1; }
 
@@ -150,8 +145,20 @@ class Team {
 
 void Offer::carry_out() const { end - first == 1 ? body(first) : team->run(body, first, end); }
 
-thread_local Team own_team;
-const int fork_handler = pthread_atfork(nullptr, nullptr, [] { own_team.forget(); });
+// A thread_local Team would be destroyed before the exit handlers, which may still run loops.
+const pthread_key_t team_key = [] {
+  pthread_key_t key;
+  pthread_key_create(&key, [](void* team) { delete static_cast<Team*>(team); });
+  // The workers do not exist in a child.
+  pthread_atfork(nullptr, nullptr, [] { pthread_setspecific(team_key, nullptr); });
+  return key;
+}();
+
+Team& own_team() {
+  auto* team = static_cast<Team*>(pthread_getspecific(team_key));
+  if (!team) pthread_setspecific(team_key, team = new Team);
+  return *team;
+}
 
 }  // namespace
 
@@ -160,9 +167,10 @@ void run_on_team(int members, Body body) {
     for (int member = 0; member < members; ++member) body(member);
     return;
   }
-  own_team.grow(members);
+  Team& team = own_team();
+  team.grow(members);
   in_team = true;
-  own_team.run(body, 0, members);
+  team.run(body, 0, members);
   in_team = false;
 }
 
