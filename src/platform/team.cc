@@ -27,8 +27,7 @@ class Team;
 thread_local bool in_team = false;
 
 const char* const wait_policy = std::getenv("OMP_WAIT_POLICY");
-const std::chrono::microseconds patience(wait_policy && !strcasecmp(wait_policy, "passive") ? 0
-                                                                                            : 200);
+const bool is_passive = wait_policy && !strcasecmp(wait_policy, "passive");
 
 void pause_briefly() {
 #ifdef __x86_64__
@@ -106,7 +105,7 @@ class alignas(128) Worker {
   // Spinning on the core that the other thread needs would only delay it.
   void wait_while(State present, State asleep, int others_cpu) {
     const auto has_changed = [&] { return state_.load(std::memory_order_acquire) != present; };
-    if (others_cpu != sched_getcpu() && spin_until(has_changed)) return;
+    if (!is_passive && others_cpu != sched_getcpu() && spin_until(has_changed)) return;
     if (!change(present, asleep)) return;
     while (state_ == asleep) syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, asleep, nullptr);
   }
@@ -178,13 +177,14 @@ bool is_in_team() { return in_team; }
 
 bool spin_until(FunctionRef<bool()> has_happened) {
   using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds kPatience(200);
   for (Clock::time_point deadline;;) {
     for (int i = 0; i < 64; ++i) {
       if (has_happened()) return true;
       pause_briefly();
     }
     const Clock::time_point now = Clock::now();
-    if (deadline == Clock::time_point()) deadline = now + patience;
+    if (deadline == Clock::time_point()) deadline = now + kPatience;
     if (now >= deadline) return false;
   }
 }
