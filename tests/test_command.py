@@ -133,6 +133,15 @@ def test_an_input_may_be_named_like_a_parameter(run):
     assert "data (1), sample_weight (1)" in run("inspect weighted --shape sample_weight=1")
 
 
+@pytest.mark.parametrize("value", [1.5, -1, 300, np.nan])
+def test_values_that_an_integer_input_cannot_hold_are_refused(run, value):
+    mx.model.save_checkpoint("bytes", 0, sym.var("data", dtype="uint8").astype("float32"), {}, {})
+    np.save("good.npy", [255.0])
+    np.save("bad.npy", [value])
+    assert run("predict bytes good.npy").endswith("[255.]")
+    assert "takes uint8" in run("predict bytes bad.npy", 1)
+
+
 def test_predict_ranks_and_names_the_classes(run, module):
     Path("names.txt").write_bytes(b"\xef\xbb\xbfcat\r\ndog\r\n\r\nsea lion\r\n\r\n")
     chances = module.predict(BATCH).asnumpy()[0]

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _converted(name: str, values: np.ndarray, dtype: Any) -> NDArray:
+    with np.errstate(invalid="ignore"):
+        converted = values.astype(dtype)
+    if converted.dtype.kind != "f" and not np.array_equal(converted, values):
+        raise MXValueError(f"{name} takes {converted.dtype}, which cannot hold the given values")
+    return nd.array(converted, dtype=dtype)
+
+
 def _bind(model: checkpoint.Model, forms: Mapping[str, Sequence[np.ndarray]]) -> list[NDArray]:
     """The graph's inputs, with the first forms that fit, and zeros for its labels."""
     symbol, errors = model.require_support(), []
@@ -67,7 +76,7 @@ def _bind(model: checkpoint.Model, forms: Mapping[str, Sequence[np.ndarray]]) ->
             described = ", ".join(f"{name} of shape {x.shape}" for name, x in given.items())
             errors.append(f"{described} does not fit the model: {error}")
             continue
-        arrays = saved | {name: nd.array(x, dtype=types[name].dtype) for name, x in given.items()}
+        arrays = saved | {name: _converted(name, x, types[name].dtype) for name, x in given.items()}
         return [
             arrays[x] if x in arrays else nd.zeros(types[x].shape, dtype=types[x].dtype)
             for x in names
@@ -137,6 +146,6 @@ def run(options: argparse.Namespace) -> None:
     forms = inputs.read(paths, declared, options)
     results = nd.invoke(nd.CachedOp(symbol), _bind(model, forms))
     outputs = [(x, y.asnumpy()) for x, y in zip(names, _as_list(results), strict=True)]
-    _print(outputs, options)
-    if options.output:
+    if options.output:  # first, as printing into `head` ends the command
         _save(options.output, outputs)
+    _print(outputs, options)
