@@ -128,3 +128,15 @@ def test_bad_batches_are_refused_and_not_counted(name, labels, preds):
     with pytest.raises((ValueError, IndexError)):
         measure.update([*map(nd.array, labels)], [*map(nd.array, preds)])
     assert measure.num_inst == 0
+
+
+@pytest.mark.parametrize("name", ["mae", "ce", "top_k_accuracy"])
+def test_numpy_labels_may_have_a_dtype_that_arrays_lack(name):
+    rng = np.random.default_rng(0)
+    labels, scores = rng.integers(4, size=600), nd.array(rng.random((600, 4)))
+    values = []
+    for given in labels.astype(np.int16), nd.array(labels):
+        found = metric.create(name, **({"top_k": 2} if "top_k" in name else {}))
+        found.update([given], [scores])
+        values.append(found.get()[1])
+    assert values[0] == pytest.approx(values[1])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import registry
+from .._arguments import DTYPES
 from .._frontend import ndarray as frontend
 from ..base import MXIndexError, MXValueError, UnsupportedError
 from ..ndarray import NDArray
@@ -37,7 +38,10 @@ def as_numpy(x: Any) -> np.ndarray:
 
 
 def as_ndarray(x: Any) -> NDArray:
-    return x if isinstance(x, NDArray) else frontend.from_numpy(np.asarray(x))
+    if isinstance(x, NDArray):
+        return x
+    values = np.asarray(x)
+    return frontend.from_numpy(values if values.dtype in DTYPES else values.astype(np.float64))
 
 
 def pairs(labels: Any, preds: Any) -> Iterator[tuple[Any, Any]]:
