@@ -27,6 +27,7 @@ _MODULES = {
     "contrib.quantization": QUANTIZATION,
     "contrib.svrg_optimization": "SVRG optimization",
     "contrib.tensorboard": "logging to TensorBoard",
+    "kvstore.kvstore_server": "running a parameter server",
     "library": _EXTENSIONS,
     "ndarray.numpy": NUMPY,
     "ndarray.numpy_extension": NUMPY,

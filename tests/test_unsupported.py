@@ -51,6 +51,8 @@ def test_modules_import_at_any_depth():
 
     assert float32 is np.float32 and npx.num_gpus() == 0 and npx.cpu() == mx.cpu()
     assert not isinstance(mx.nd.ones(1), ndarray) and amp._amp_initialized is False
+    with pytest.raises(UnsupportedError, match="parameter server"):
+        import_module("mxlite.kvstore.kvstore_server").KVStoreServer(None)
     for use in amp.init, import_module("mxlite.contrib.onnx.onnx2mx.import_model").import_model:
         with pytest.raises(UnsupportedError):
             use()
