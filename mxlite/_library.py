@@ -174,9 +174,12 @@ def callback(*argument_types: Any) -> Callable[[Callable[..., None]], Any]:
     return decorate
 
 
+_OneHandle = c_void_p * 1
+
+
 def new_handle(function: Any, *args: Any) -> int:
     """Call a function whose last argument receives a handle, and return that."""
-    result: Any = (c_void_p * 1)()
+    result: Any = _OneHandle()
     if status := function(*args, result):
         raise_error(status)
     return result[0]

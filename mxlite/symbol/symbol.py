@@ -25,6 +25,7 @@ from . import _internal, inference, nodes, op, serialization, tracing
 from .function import ANNOTATIONS, stored_attrs
 
 _INPUTS, _ARGUMENTS, _AUXILIARY, _OUTPUTS = range(4)
+_NODE_FIELDS = {"name": "name", "op_name": "op"}
 _wrap = _frontend.symbol.wrap
 
 
@@ -268,7 +269,10 @@ class Symbol(_frontend.symbol.SymbolBase):
         head = self._head()
         if head is None:
             return None
-        return ({"name": head["name"], "op_name": head["op"]} | _visible_attrs(head)).get(key)
+        attrs = _visible_attrs(head) if key in ANNOTATIONS else head["attrs"]
+        if key in _NODE_FIELDS and key not in attrs:
+            return head[_NODE_FIELDS[key]]
+        return attrs.get(key)
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of each node that has any, by its name."""
