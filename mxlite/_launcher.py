@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 _SIGKILL = 9
+_FORWARDING_SECONDS = 0.5
 
 
 def job_size() -> int:
     """The number of workers that the launcher of MPICH, Open MPI or MXNet says it has started."""
     names = "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "DMLC_NUM_WORKER"
     return max(int(os.environ.get(name) or 1) for name in names)
+
+
+def say_last_words(message: str) -> None:
+    """A launcher drops the output that it has not passed on by the time that the job is ended."""
+    with suppress(OSError, ValueError):  # a stream may be closed
+        print(f"mxlite: {message}", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+    time.sleep(_FORWARDING_SECONDS)
 
 
 def end_job_on_exception(rank: int | str, end: Callable[[], Any]) -> None:
@@ -24,9 +35,7 @@ def end_job_on_exception(rank: int | str, end: Callable[[], Any]) -> None:
         try:
             report(*exception)
             if os.getpid() == process:
-                print(f"mxlite: rank {rank} failed, which ends the job", file=sys.stderr)
-                sys.stderr.flush()
-                sys.stdout.flush()
+                say_last_words(f"rank {rank} failed, which ends the job")
         finally:
             if os.getpid() == process:
                 end()

@@ -191,9 +191,7 @@ class World:
             time.sleep(_EAGER_WAIT_SECONDS)
             self._receive_exits()
         if self._unfinished is not None:  # MPI cannot be finalized
-            print(
-                f"mxlite: rank {self.rank} left an exchange unfinished", file=sys.stderr, flush=True
-            )
+            _launcher.say_last_words(f"rank {self.rank} left an exchange unfinished")
             self.abort()
 
     def abort(self) -> NoReturn:
