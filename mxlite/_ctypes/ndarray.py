@@ -11,15 +11,23 @@ import numpy as np
 
 from .. import _arguments
 from .._arguments import ARITHMETIC, DTYPES, INDEX_BYTES, c_text, refuse
-from .._library import ArrayInfo, HandleOwner, c_attrs, check, lib, new_handle, raise_error
+from .._library import (
+    ArrayInfo,
+    HandleOwner,
+    _OneHandle,
+    c_attrs,
+    check,
+    lib,
+    new_handle,
+    raise_error,
+)
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
 
 _array_class: Any = None
 _free_array = lib.mxl_array_free
-_Handle: Any = c_void_p * 1
-_SmallMemory: Any = c_int64 * 1024
+_memory_of = (c_int64 * 0).from_buffer  # quicker than ndarray.ctypes
 _get = lib.mxl_array_get
 get_mode: Callable[[int], int] = lib.mxl_autograd_get_mode
 set_mode: Callable[[int, int], int] = lib.mxl_autograd_set_mode
@@ -218,11 +226,9 @@ class NDArrayBase(HandleOwner):
     def asnumpy(self) -> np.ndarray:
         """A NumPy array with a copy of the elements."""
         info = self._info()
-        if 0 < info.size < 1024:  # then a second call would cost more than the copy
-            shape, dtype = info.shape[: info.rank], DTYPES[info.dtype]
-            return np.ndarray(shape, dtype, _SmallMemory.from_address(info.data)).copy()
         result = np.empty(info.shape[: info.rank], DTYPES[info.dtype])
-        check(lib.mxl_array_read(self._handle, result.ctypes.data, result.nbytes))
+        if status := lib.mxl_array_read(self._handle, _memory_of(result), result.nbytes):
+            raise_error(status)
         return result
 
     def reshape(self, *shape: Any, **kwargs: Any) -> NDArray:
@@ -235,7 +241,7 @@ class NDArrayBase(HandleOwner):
         index = _arguments.basic_index(key)
         if index is None:
             return self._get_advanced(key)
-        result = _Handle()
+        result = _OneHandle()
         if status := _get(self._handle, index, len(index) // INDEX_BYTES, result):
             raise_error(status)
         return wrap(result[0])
