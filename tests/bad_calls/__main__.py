@@ -16,6 +16,8 @@ from pathlib import Path
 
 from operator_table import ROWS
 
+import mxlite as mx
+
 from . import calls, routes
 
 SPARE_MEMORY = 64 << 20  # so that huge results are refused, not computed
@@ -45,7 +47,7 @@ def report(number, fault):
 
 
 def limit_memory():
-    routes.nd.ones(1 << 20).sum()  # starts the threads, whose stacks take address space too
+    mx.nd.ones(1 << 20).sum()  # starts the threads, whose stacks take address space too
     used = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
     resource.setrlimit(resource.RLIMIT_AS, (used + SPARE_MEMORY, resource.RLIM_INFINITY))
 
@@ -65,6 +67,7 @@ def work():
         except Exception as error:
             progress[FAULTS] += 1
             report(number, traceback.format_exc() if options.here else repr(error))
+        mx.cpu().empty_cache()  # or idle blocks could leave NumPy no room under the limit
         progress[NUMBER] += 1
 
 
