@@ -122,6 +122,32 @@ def test_a_call_never_sees_half_of_a_write():
     assert not np.any(together(*[repeat(50, task) for task in (*tasks, *writers)]))
 
 
+def test_a_graph_with_states_never_sees_half_of_a_short_write():
+    small, name = nd.ones(15_000), mx.sym.var("small")
+    outputs = [name.max() - name.min(), mx.sym.BatchNorm(mx.sym.var("x"))]
+    graph = nd.CachedOp(mx.sym.Group(outputs))
+    inputs = [small, nd.ones((LARGE // 4, 4)), *[nd.ones(4) for _ in range(4)]]
+    is_done = threading.Event()
+
+    def read():
+        try:
+            with autograd.train_mode():
+                return [graph(*inputs)[0].asscalar() for _ in range(500)]
+        finally:
+            is_done.set()
+
+    def write():
+        while not is_done.is_set():
+            nd.sin(small, out=small)
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        assert not any(together(read, write)[0])
+    finally:
+        sys.setswitchinterval(interval)
+
+
 def test_backward_uses_what_forward_saw_while_another_thread_writes():
     x, weight = nd.ones(LARGE), nd.ones(LARGE)
 

@@ -11,6 +11,7 @@ namespace mxl {
 namespace {
 
 thread_local Turn* own_turn = nullptr;
+thread_local int own_turns_aside = 0;
 
 }  // namespace
 
@@ -34,7 +35,8 @@ Turn::Queue* Turn::Queue::shared = new Queue;
 // The threads that were in the queue do not exist in the child.
 const int Turn::Queue::fork_handler = pthread_atfork(nullptr, nullptr, [] {
   new (shared) Queue;
-  queued_ = unlocked_threads = 0;
+  queued_ = own_turns_aside;
+  unlocked_threads = 0;
 });
 
 Turn::Turn(const Inputs& arrays, IsWritten is_written) {
@@ -52,9 +54,16 @@ Turn::~Turn() {
 
 void Turn::step_aside(FunctionRef<void()> body) {
   Turn* turn = own_turn;
-  if (turn) turn->leave();
+  if (!turn) return body();
+  // The turn still counts. It may go on without the front end's lock, and would then not see a
+  // short call that had found the queue empty.
+  struct Aside {
+    Aside() { ++own_turns_aside, ++queued_; }
+    ~Aside() { --own_turns_aside, --queued_; }
+  } aside;
+  turn->leave();
   body();
-  if (turn) turn->enter();
+  turn->enter();
 }
 
 bool Turn::conflicts_with(const Turn& other) const {
@@ -76,7 +85,7 @@ void Turn::enter() {
     const std::lock_guard lock(queue.mutex);
     queue.turns.push_back(this);
     own_turn = this;
-    queued_.store(queue.turns.size(), std::memory_order_release);
+    ++queued_;
     if (queue.admits(*this)) return;
   }
   try {
@@ -94,7 +103,7 @@ void Turn::leave() {
   const std::lock_guard lock(queue.mutex);
   queue.turns.erase(std::find(queue.turns.begin(), queue.turns.end(), this));
   own_turn = nullptr;
-  queued_.store(queue.turns.size(), std::memory_order_release);
+  --queued_;
   queue.shortened.notify_all();
 }
 
