@@ -62,6 +62,35 @@ time.sleep(0.1)
     assert run_python("-c", program) == (0, "")
 
 
+def test_the_process_exits_while_daemon_threads_are_in_custom_gradients():
+    program = """
+import threading, time
+from mxlite import autograd, nd
+class Double(autograd.Function):
+    def forward(self, x):
+        return x * 2
+    def backward(self, head):
+        time.sleep(0.001)
+        return head * 2
+def keep_busy(started):
+    x = nd.ones((300, 300))
+    x.attach_grad()
+    while True:
+        with autograd.record():
+            y = Double()(x)
+        y.backward()
+        started.set()
+class Lingering:  # gives the threads time to be ended
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)
+time.lingering = Lingering()
+for _ in range(4):
+    threading.Thread(target=keep_busy, args=(started := threading.Event(),), daemon=True).start()
+    started.wait()
+"""
+    assert run_python("-c", program) == (0, "")
+
+
 TRAINING = """
 import signal
 import numpy as np

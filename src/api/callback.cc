@@ -1,4 +1,8 @@
 // Operators and gradients that the front end supplies.
+#include <unistd.h>
+
+#include <exception>
+
 #include "api/boundary.h"
 #include "core/backward.h"
 #include "core/inference.h"
@@ -12,13 +16,24 @@ using namespace mxl;
 
 namespace {
 
+// At exit, Python ends a daemon thread that asks for the GIL by unwinding its stack. Doing so in a
+// destructor aborts the process, so such a thread sleeps here for good.
+void call_front_end(FunctionRef<void()> call) {
+  try {
+    call();
+  } catch (...) {
+    if (std::current_exception()) throw;  // the end of a thread is no C++ exception
+    while (true) pause();
+  }
+}
+
 // Owns the payload of an mxl_callback.
 class Callback {
  public:
   explicit Callback(const mxl_callback* callback) : callback_(callback ? *callback : kNone) {}
   Callback(Callback&& other) noexcept : callback_(std::exchange(other.callback_, kNone)) {}
   ~Callback() {
-    if (callback_.destroy) callback_.destroy(callback_.payload);
+    if (callback_.destroy) call_front_end([&] { callback_.destroy(callback_.payload); });
   }
 
   // Not for the constructor to do, since the payload must be destroyed even then.
@@ -30,9 +45,9 @@ class Callback {
   void operator()(void* items, int count) const {
     Turn::step_aside([&] {  // the callback may wait for a thread that is behind this one
       ModeScope relocked(mode().unlocked, false);  // the callback takes the front end's lock back
-      if (callback_.call(callback_.payload, items, count)) {
-        fail(MXL_CALLBACK_ERROR, "a callback failed");
-      }
+      int failed = 0;
+      call_front_end([&] { failed = callback_.call(callback_.payload, items, count); });
+      if (failed) fail(MXL_CALLBACK_ERROR, "a callback failed");
     });
   }
 
