@@ -27,8 +27,8 @@ static int holds(const mxl_array* array, const float* expected, size_t bytes) {
   return memcmp(values, expected, bytes) == 0;
 }
 
-/* Work for several threads, which an exit handler may start too. */
-static void sum_many_zeros(void) {
+/* Threaded work and an error need what the library keeps for a thread, also in an exit handler. */
+static void compute_and_fail(void) {
   const float zero = 0;
   const mxl_attr shape = {"shape", MXL_TEXT, 0, {.text = "(1000, 1000)"}};
   const mxl_record* record;
@@ -44,6 +44,8 @@ static void sum_many_zeros(void) {
   OK(mxl_op_invoke(sum, &input, 1, &total, 1));
   EXPECT(holds(total, &zero, sizeof zero));
   mxl_array_free(total);
+  for (int i = 0; i < 2; ++i) EXPECT(mxl_op_invoke(NULL, &input, 1, &total, 1) == MXL_VALUE_ERROR);
+  EXPECT(strcmp(mxl_last_error(), "a handle or pointer is null") == 0);
   mxl_array_free(x);
   mxl_op_free(sum);
   mxl_op_free(zeros);
@@ -96,8 +98,8 @@ int main(void) {
   mxl_array_free(grad);
   mxl_array_free(weight);
   mxl_array_free(x);
-  sum_many_zeros();
-  EXPECT(atexit(sum_many_zeros) == 0);
+  compute_and_fail();
+  EXPECT(atexit(compute_and_fail) == 0);
   puts("The C API works.");
   return 0;
 }

@@ -4,13 +4,19 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "platform/per_thread.h"
+
 namespace mxl {
 namespace {
+
+struct ErrorMessage {
+  std::string text;
+};
 
 thread_local const char* last_error = "";
 
 mxl_status report(mxl_status status, std::string&& message) {
-  static thread_local std::string kept;
+  std::string& kept = per_thread<ErrorMessage>().text;
   kept = std::move(message);
   last_error = kept.c_str();
   return status;

@@ -9,6 +9,7 @@
 #include "core/observer.h"
 #include "ops/nn/fusion.h"
 #include "platform/lock.h"
+#include "platform/per_thread.h"
 
 using namespace mxl;
 
@@ -145,10 +146,7 @@ class Profiler final : public Observer {
     std::vector<OpenCall> calls;
   };
 
-  static Thread& thread() {
-    static thread_local Thread current;
-    return current;
-  }
+  static Thread& thread() { return per_thread<Thread>(); }
 
   static void open(Label&& label) {
     std::vector<OpenCall>& calls = thread().calls;

@@ -18,6 +18,8 @@
 #include <thread>
 #include <vector>
 
+#include "platform/per_thread.h"
+
 namespace mxl {
 namespace {
 
@@ -144,20 +146,9 @@ class Team {
 
 void Offer::carry_out() const { end - first == 1 ? body(first) : team->run(body, first, end); }
 
-// A thread_local Team would be destroyed before the exit handlers, which may still run loops.
-const pthread_key_t team_key = [] {
-  pthread_key_t key;
-  pthread_key_create(&key, [](void* team) { delete static_cast<Team*>(team); });
-  // The workers do not exist in a child.
-  pthread_atfork(nullptr, nullptr, [] { pthread_setspecific(team_key, nullptr); });
-  return key;
-}();
-
-Team& own_team() {
-  auto* team = static_cast<Team*>(pthread_getspecific(team_key));
-  if (!team) pthread_setspecific(team_key, team = new Team);
-  return *team;
-}
+// The workers do not exist in a child. Before the fork, another thread may be making the key.
+const int fork_handlers =
+    pthread_atfork([] { per_thread<Team>(); }, nullptr, [] { new (&per_thread<Team>()) Team; });
 
 }  // namespace
 
@@ -166,7 +157,7 @@ void run_on_team(int members, Body body) {
     for (int member = 0; member < members; ++member) body(member);
     return;
   }
-  Team& team = own_team();
+  Team& team = per_thread<Team>();
   team.grow(members);
   in_team = true;
   team.run(body, 0, members);
