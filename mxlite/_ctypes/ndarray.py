@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _array_class: Any = None
 _free_array = lib.mxl_array_free
-_memory_of = (c_int64 * 0).from_buffer  # quicker than ndarray.ctypes
+_memory_of: Any = (c_int64 * 0).from_buffer  # quicker than ndarray.ctypes
 _get = lib.mxl_array_get
 get_mode: Callable[[int], int] = lib.mxl_autograd_get_mode
 set_mode: Callable[[int, int], int] = lib.mxl_autograd_set_mode
@@ -241,7 +241,7 @@ class NDArrayBase(HandleOwner):
         index = _arguments.basic_index(key)
         if index is None:
             return self._get_advanced(key)
-        result = _OneHandle()
+        result: Any = _OneHandle()
         if status := _get(self._handle, index, len(index) // INDEX_BYTES, result):
             raise_error(status)
         return wrap(result[0])
