@@ -13,7 +13,7 @@ RUN := PYTHONPATH=$(CURDIR) $(BIN)/python
 .PHONY: all library demo bench docs dist test test-c sanitize sanitize-threads test-dist \
   test-downstream lint format clean
 .DELETE_ON_ERROR:
-all: library $(BUILD)/cython.stamp
+all: $(VENV)/ready library $(BUILD)/cython.stamp
 
 # ---- The library ----
 

@@ -1,7 +1,10 @@
 #include "api/boundary.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <cstring>
+#include <exception>
 #include <stdexcept>
 
 #include "platform/per_thread.h"
@@ -28,6 +31,15 @@ mxl_status report_exhaustion() {  // without allocating
 }
 
 }  // namespace
+
+void call_front_end(FunctionRef<void()> call) {
+  try {
+    call();
+  } catch (...) {
+    if (std::current_exception()) throw;  // the end of a thread is no C++ exception
+    while (true) pause();
+  }
+}
 
 mxl_status report_exception() {
   try {

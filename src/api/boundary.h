@@ -29,6 +29,10 @@ mxl_status guarded(Body body) {
   }
 }
 
+// At exit, Python ends a daemon thread that asks for the GIL by unwinding its stack. Doing so in a
+// destructor aborts the process, so such a thread sleeps here for good.
+void call_front_end(FunctionRef<void()> call);
+
 template <class T>
 T& given(T* pointer) {
   require(pointer, "a handle or pointer is null");

@@ -1,8 +1,4 @@
 // Operators and gradients that the front end supplies.
-#include <unistd.h>
-
-#include <exception>
-
 #include "api/boundary.h"
 #include "core/backward.h"
 #include "core/inference.h"
@@ -15,17 +11,6 @@
 using namespace mxl;
 
 namespace {
-
-// At exit, Python ends a daemon thread that asks for the GIL by unwinding its stack. Doing so in a
-// destructor aborts the process, so such a thread sleeps here for good.
-void call_front_end(FunctionRef<void()> call) {
-  try {
-    call();
-  } catch (...) {
-    if (std::current_exception()) throw;  // the end of a thread is no C++ exception
-    while (true) pause();
-  }
-}
 
 // Owns the payload of an mxl_callback.
 class Callback {

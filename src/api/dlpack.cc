@@ -115,7 +115,7 @@ const char* obstacle(const Tensor& tensor, const Type& type, bool is_read_only) 
 // Calls the deleter when the last array goes, but only if the import has succeeded.
 struct Ownership {
   ~Ownership() {
-    if (release) release(managed);
+    if (release) call_front_end([&] { release(managed); });
   }
   void (*release)(void*) = nullptr;
   void* managed = nullptr;

@@ -83,9 +83,10 @@ class alignas(128) Worker {
   enum State : int { kIdle, kAsleep, kOffered, kTaken, kAwaited, kDismissed };
 
   void serve(int member) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    sigset_t others;
+    sigfillset(&others);
+    for (int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&others, fault);
+    pthread_sigmask(SIG_BLOCK, &others, nullptr);
     take_place(member);
     in_team = true;
     for (int callers_cpu = -1; state_ != kDismissed; wait_while(kIdle, kAsleep, callers_cpu)) {
