@@ -70,7 +70,7 @@ def test_workers_that_mpi_cannot_see_are_refused():
 
 def test_the_error_says_what_to_install():
     status, output = run_python("-c", "import sys; sys.modules['mpi4py'] = None; " + SINGLE)
-    assert status != 0 and "pip install 'mxlite[mpi]'" in output
+    assert status != 0 and "mxlite[mpi] or pip install mpi4py" in output
 
 
 def test_the_example_learns_and_resumes(tmp_path):

@@ -226,8 +226,8 @@ def _wait_for_all_ranks_to_start() -> Any:
 
     except (ImportError, RuntimeError) as error:
         raise MissingMPIError(
-            "the KVStore dist_sync needs mpi4py and an MPI library: pip install 'mxlite[mpi]', and "
-            "pip install mpich if the machine has no MPI"
+            "the KVStore dist_sync needs mpi4py and an MPI library: install the extra "
+            "mxlite[mpi] or pip install mpi4py, and pip install mpich if the machine has no MPI"
         ) from error
     finally:
         faulthandler.cancel_dump_traceback_later()
