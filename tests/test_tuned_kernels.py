@@ -85,6 +85,11 @@ def test_wide_3x3_convolutions(batch, channels, filters, size, pad):
     check_convolution(rng, batch, channels, filters, size, kernel=(3, 3), pad=(pad, pad))
 
 
+@pytest.mark.parametrize(("batch", "channels", "filters"), [(1, 600, 70), (3, 37, 301)])
+def test_wide_1x1_convolutions(batch, channels, filters):
+    check_convolution(np.random.default_rng(0), batch, channels, filters, (13, 15), kernel=(1, 1))
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_wide_convolutions_of_any_size(seed):
     rng = np.random.default_rng(seed)

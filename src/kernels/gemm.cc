@@ -40,12 +40,13 @@ void pack_panels(Matrix<T> b, int64_t k, int64_t n, T* packed) {
 
 // Rows of a, times the block of b that `strip` describes.
 template <class T>
-void multiply_block(Strip<T>& strip, Matrix<T> a, int64_t first_row, int64_t rows,
-                    int64_t c_stride) {
+void multiply_block(Strip<T>& strip, Matrix<T> a, int64_t first_row, int64_t rows, int64_t c_stride,
+                    const T* row_bias) {
   strip.a_step = a.column_stride;
   const bool is_long = strip.depth >= 256 && a.column_stride == 1;  // enough to repay prefetching
   for (int64_t row = 0; row < rows; row += strip.rows) {
     strip.rows = strip_rows(rows - row);
+    strip.row_bias = row_bias ? row_bias + first_row + row : nullptr;
     for (int r = 0; r < strip.rows; ++r) {
       strip.a[r] = a.at(row + r, 0);
       strip.c_offsets[r] = (first_row + row + r) * c_stride;
@@ -105,7 +106,7 @@ void serial_gemm(const Gemm<T>& p) {
           transpose<kIsa>(a.data, a.column_stride, a_block.data(), depth, strip.depth, rows);
           a = {a_block.data(), depth, 1};
         }
-        multiply_block(strip, a, row, rows, p.c_stride);
+        multiply_block(strip, a, row, rows, p.c_stride, block == 0 ? p.row_bias : nullptr);
       }
     }
   }
@@ -121,6 +122,7 @@ Gemm<T> part_of(Gemm<T> p, int64_t row, int64_t row_end, int64_t column, int64_t
   p.c += offset;
   p.epilogue = p.epilogue.from(offset, column);
   if (p.packed_b) p.packed_b += column * p.k;
+  if (p.row_bias) p.row_bias += row;
   return p;
 }
 

@@ -58,6 +58,7 @@ struct Gemm {
   bool accumulate = false;
   Epilogue<T> epilogue = {};
   const T* packed_b = nullptr;  // from pack_matrix; read in place of b
+  const T* row_bias = nullptr;  // one for each row; added before the epilogue
 };
 
 // Uses threads unless it is called from a parallel loop.

@@ -146,6 +146,7 @@ __attribute__((noinline, flatten)) void tile(const Strip<T>& strip, int64_t colu
   constexpr int width = vectors * kLanes<T>;
   Sums<T, rows, vectors> sums{};
   accumulate(sums, strip, column);
+  if (strip.row_bias) sums.update([&](Lanes<T> x, int r, int) { return x + strip.row_bias[r]; });
   if (column + width <= strip.columns) return write(sums, strip, column);
   T spilled[rows * width];
   sums.update([&](Lanes<T> x, int r, int j) { return store(spilled + r * width + j, x), x; });

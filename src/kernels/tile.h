@@ -60,6 +60,7 @@ struct Strip {
   T* c;
   int64_t c_offsets[kTileRows];  // of each row, in c and in the epilogue's addend
   bool accumulate = false;
+  const T* row_bias = nullptr;  // one for each row
   const Epilogue<T>* epilogue = nullptr;
 
   // Weights that come from memory are fetched while the block before them is being used: this

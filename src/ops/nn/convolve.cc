@@ -73,10 +73,15 @@ void convolve_pointwise(const ConvolutionShape& s, const T* source, const T* wei
                         T* target) {
   const int64_t m = s.target_channels(), n = s.source_pixels(), k = s.source_channels();
   for_each_product(s.batch, m * n * (k + 4) / 6.0, [&](int64_t image) {
-    T* c = target + image * m * n;
-    for (int64_t row = 0; bias && row < m; ++row) std::fill_n(c + row * n, n, bias[row]);
-    MXL_KERNEL(gemm, T)({m, n, k, matrix(weights, s.channels, s.transposed),
-                         matrix(source + image * k * n, n), c, n, bias != nullptr});
+    Gemm<T> product{m,
+                    n,
+                    k,
+                    matrix(weights, s.channels, s.transposed),
+                    matrix(source + image * k * n, n),
+                    target + image * m * n,
+                    n};
+    product.row_bias = bias;
+    MXL_KERNEL(gemm, T)(product);
   });
 }
 
