@@ -90,6 +90,15 @@ def test_wide_1x1_convolutions(batch, channels, filters):
     check_convolution(np.random.default_rng(0), batch, channels, filters, (13, 15), kernel=(1, 1))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_depthwise_convolutions_of_wide_images(seed):
+    rng = np.random.default_rng(seed)
+    kernel, dilate, pad = (tuple(rng.integers(low, low + 4, 2)) for low in (1, 1, 0))
+    size = np.multiply(kernel, dilate) + rng.integers([14, 32], [30, 50])
+    window = {"kernel": kernel, "dilate": dilate, "pad": pad, "stride": (rng.integers(1, 3), 1)}
+    check_convolution(rng, 2, 5, 5, size, 5, **window)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_wide_convolutions_of_any_size(seed):
     rng = np.random.default_rng(seed)

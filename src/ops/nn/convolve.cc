@@ -1,6 +1,7 @@
 // A convolution, its adjoint and the gradient of its weights are each other's gradients.
 #include "ops/nn/convolve.h"
 
+#include "kernels/planar_depthwise.h"
 #include "ops/matmul.h"
 #include "ops/nn/window.h"
 
@@ -88,6 +89,9 @@ void convolve_pointwise(const ConvolutionShape& s, const T* source, const T* wei
 template <class T>
 void convolve_depthwise(const ConvolutionShape& s, const Array& source, const Array& weights,
                         const Epilogue<T>& epilogue, const Array& target) {
+  if (MXL_KERNEL(planar_depthwise, T)(s, source.data<T>(), weights.data<T>(), epilogue.bias,
+                                      target.mutable_data<T>()))
+    return;
   const int64_t taps = s.window.taps(), width = channel_block_width();
   const auto block_shape = [&](int64_t channels) {
     return ConvolutionShape{1, channels, 1, 1, s.window, s.transposed};
