@@ -4,6 +4,7 @@ The number alone determines a call. To look into one: --first NUMBER --calls 1 -
 """
 
 import argparse
+import ctypes
 import mmap
 import os
 import random
@@ -20,6 +21,7 @@ import mxlite as mx
 
 from . import calls, routes
 
+M_ARENA_MAX = -8
 SPARE_MEMORY = 64 << 20  # so that huge results are refused, not computed
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -47,6 +49,8 @@ def report(number, fault):
 
 
 def limit_memory():
+    # A thread that starts late would take the spare memory for a malloc arena of its own.
+    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     mx.nd.ones(1 << 20).sum()  # starts the threads, whose stacks take address space too
     used = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
     resource.setrlimit(resource.RLIMIT_AS, (used + SPARE_MEMORY, resource.RLIM_INFINITY))
